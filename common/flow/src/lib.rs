@@ -1,0 +1,1 @@
+//! The store, queues, worker loop and scheduler of tagmill.

@@ -1,0 +1,1 @@
+//! The learning and scoring algorithms of tagmill.

@@ -1,0 +1,1 @@
+//! The tasks, artifacts and models that tagmill's stages hand each other.

@@ -1,0 +1,1 @@
+//! Bytes to pixels to features, for tagmill.

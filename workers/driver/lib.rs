@@ -1,0 +1,1 @@
+//! The driver: commands, plans and ledgers.

@@ -1,0 +1,1 @@
+//! The tagmill worker that turns images and words into features.

@@ -1,0 +1,1 @@
+//! The tagmill worker that builds and searches index shards.

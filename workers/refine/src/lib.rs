@@ -1,0 +1,1 @@
+//! The tagmill worker that turns evidence into final tags.

@@ -1,0 +1,1 @@
+//! The tagmill worker that picks initial words and candidate reference images.

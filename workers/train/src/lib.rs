@@ -1,0 +1,1 @@
+//! The tagmill worker that learns which words go with which features.
