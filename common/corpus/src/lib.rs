@@ -2,6 +2,7 @@
 
 mod entry;
 mod label;
+pub mod source;
 
 pub use entry::{Entry, Locator, Member, Name, Stamp, Version, Volume};
 pub use label::{Label, TextSource};
