@@ -13,8 +13,6 @@ else
     tools=${MILL_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/tagmill-tools}
 fi
 [[ $tools == /* ]] || tools=$PWD/$tools
-# Last, so that the perl and openssl that come with the tools shadow nothing.
-export PATH=$PATH:$tools/bin
 
 say() { echo "${0##*/}: $*" >&2; }
 
@@ -38,6 +36,14 @@ install_tools() {
     [[ ! -d $tools/conda-meta ]] || verb=install
     say "installing $* into $tools"
     (umask 022 && micromamba "$verb" --yes --quiet --prefix "$tools" --override-channels -c conda-forge "$@" >&2)
+}
+
+# Puts a program on PATH, if it is not there, from the conda-forge package of the same name.
+use_tool() {
+    command -v "$1" >/dev/null && return
+    [[ -x $tools/bin/$1 ]] || install_tools "$1"
+    # First, since exiftool finds its library only through the perl beside it.
+    export PATH=$tools/bin:$PATH
 }
 
 # Activates a virtual environment under target/ that holds scripts/lib/requirements-NAME.txt.
