@@ -1,1 +1,3 @@
 //! Bytes to pixels to features, for tagmill.
+
+pub mod decode;
