@@ -19,6 +19,7 @@ mod texts;
 mod vectors;
 pub mod votes;
 pub mod words;
+pub mod zero_shot;
 
 pub use prompts::Prompts;
 pub use rows::{Rows, Scored, best, best_of};
