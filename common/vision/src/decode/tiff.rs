@@ -38,6 +38,9 @@ pub(super) fn decode(bytes: &[u8], lease: &mut Lease) -> Result<Raster> {
     let mut tiff = Decoder::new(Cursor::new(&bytes[..]))?.with_limits(limits);
     let size = tiff.dimensions()?;
     let pixels = budget::check_size(size.0, size.1)?;
+    if tiff.find_tag_unsigned(Tag::FillOrder)? == Some(2_u16) {
+        return Err(DecodeError::unsupported("TIFF with the reversed bit order of fax machines"));
+    }
     let colour = tiff.colortype()?;
     let extra =
         tiff.find_tag_unsigned_vec::<u16>(Tag::ExtraSamples)?.and_then(|extra| extra.first().copied());

@@ -3,7 +3,7 @@
 //! An iPhone states its YCbCr matrix and range only in the sequence parameter set (ITU-T H.265, 7.3.2.2), which
 //! the decoder does not report. So that set is read here too, as far as its colour description.
 
-use heic_rs::Nclx;
+use heic_rs::{ChromaFormat, Nclx};
 use heic_rs::hevc::Frame;
 use heic_rs::props::ItemProps;
 use heic_rs::props::hvcc::NAL_SPS;
@@ -15,8 +15,11 @@ const UNSPECIFIED: u16 = 2;
 pub(super) fn decode(properties: &ItemProps, data: &[u8], max_pixels: u64) -> Result<(Frame, Nclx)> {
     let config = properties.hvcc.as_ref().ok_or(heic_rs::Error::MissingBox("hvcC"))?;
     let sets = config.parameter_sets();
-    // What libheif assumes of a file that says nothing.
-    let mut colour = super::nclx(UNSPECIFIED, UNSPECIFIED, UNSPECIFIED, true);
+    // heic-rs 0.1.4 accepts these, then fails on most and gets the pixels of the rest wrong.
+    if matches!(heic_rs::hevc::probe(&sets)?.chroma, ChromaFormat::Yuv422 | ChromaFormat::Yuv444) {
+        return Err(DecodeError::unsupported("HEIC with 4:2:2 or 4:4:4 chroma"));
+    }
+    let mut colour = super::nclx(UNSPECIFIED, UNSPECIFIED, UNSPECIFIED, false);
     // Of the base layer only, as the decoder reads no other.
     for set in sets.iter().filter(|set| matches!(set, [kind, ..8, ..] if kind & 0x7f == NAL_SPS << 1)) {
         let mut bits = Bits::new(&set[2..]);
