@@ -1,7 +1,7 @@
 //! Products in f32, on `rten-gemm`.
 
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
-use rten_tensor::NdTensorView;
+use rten_tensor::{Layout, NdTensorView};
 
 /// An f32 matrix, packed for this CPU.
 pub struct F32Matrix {
@@ -13,8 +13,17 @@ pub struct F32Matrix {
 impl F32Matrix {
     /// Packs rows of `cols` values each.
     pub fn new(values: &[f32], cols: usize) -> Self {
-        let pack = || GemmExecutor::<f32>::new().prepack_b(view(values, cols).transposed());
-        Self { cols, packed: (!values.is_empty()).then(pack) }
+        Self::pack(view(values, cols).transposed())
+    }
+
+    /// Packs columns of `rows` values each.
+    pub fn from_columns(values: &[f32], rows: usize) -> Self {
+        Self::pack(view(values, rows))
+    }
+
+    fn pack(columns: NdTensorView<f32, 2>) -> Self {
+        let packed = (!columns.is_empty()).then(|| GemmExecutor::<f32>::new().prepack_b(columns));
+        Self { cols: columns.size(0), packed }
     }
 
     pub fn rows(&self) -> usize {
