@@ -25,7 +25,7 @@ pub use error::{Error, Failure, Result};
 pub use id::{Id, Ref};
 pub use object::Stored;
 pub use scheduler::{Done, Scheduler, StageProgress};
-pub use settings::{Limits, Overrides, Settings};
+pub use settings::{Limits, LogFormat, Overrides, Settings};
 pub use store::{Log, Store, keys};
 pub use task::{Divisible, Stage, Task};
 pub use worker::{Context, Host, Worker};
