@@ -28,8 +28,8 @@ pub(crate) fn is_export<E>(size: u64, read: impl Fn(Range<u64>) -> Result<Vec<u8
     let last = tail.split_once('\n').filter(|_| cut).map_or("", |(_, last)| last);
     let mut lines = whole.split_terminator('\n').chain(last.split_terminator('\n'));
     Ok(match first.strip_suffix("change").map_or(first, |first| first.trim_end_matches([',', '\t'])) {
-        "file_name,tags,scores" => are_delimited(lines, ','),
-        "file_name\ttags\tscores" => are_delimited(lines, '\t'),
+        "file_name,tags,scores" => are_delimited(whole, ','),
+        "file_name\ttags\tscores" => are_delimited(whole, '\t'),
         FIFTYONE_OPENING => true,
         "[" => lines.all(|line| line == "]" || is_task(line) || is_json(line.trim_end_matches(','))),
         _ if first.starts_with("IMAGE  ") && first.ends_with(" TAGS") => true,
@@ -67,10 +67,15 @@ fn is_json(line: &str) -> bool {
 }
 
 /// Every row has a score of four decimals for each tag.
-fn are_delimited<'a>(lines: impl Iterator<Item = &'a str>, separator: char) -> bool {
+fn are_delimited(rows: &str, separator: char) -> bool {
     let is_score = |score: &str| score.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 4);
-    // A line with an odd number of marks is part of a row whose name holds a line break.
-    lines.filter(|line| line.matches('"').count() % 2 == 0).all(|line| {
+    let mut quoted = false;
+    let ends_row = |c| {
+        quoted ^= c == '"';
+        c == '\n' && !quoted
+    };
+    // The sample may end inside a quoted name.
+    rows.split(ends_row).filter(|row| !row.is_empty() && row.matches('"').count() % 2 == 0).all(|line| {
         let cells = split_list(line, &[separator]);
         let is_change = |cell: &&std::borrow::Cow<str>| matches!(&***cell, "added" | "changed" | "deleted");
         match &cells[..cells.len() - usize::from(cells.last().filter(is_change).is_some())] {

@@ -48,10 +48,13 @@ impl Folder {
         self.media.get(&fold(stem(name))).into_iter().flatten().filter(move |other| other.0 != name)
     }
 
+    /// The sidecar `a.jpg.txt` could be about `a.jpg` or about `a.jpg.webp`.
     fn note(&mut self, name: Name) {
-        let known = self.media.entry(fold(stem(&name.0))).or_default();
-        if !known.contains(&name) {
-            known.push(name);
+        for base in [stem(&name.0), &name.0] {
+            let known = self.media.entry(fold(base)).or_default();
+            if !known.contains(&name) {
+                known.push(name.clone());
+            }
         }
     }
 }

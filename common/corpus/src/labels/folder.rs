@@ -58,20 +58,18 @@ pub(super) fn read(labels: &OsStr, options: &Options, fetcher: &Fetcher) -> Resu
             .push(format!("{} not read, such as {first}", count(1 + unreadable.count(), "sidecar")));
     }
 
-    let has_splits =
-        !images.iter().any(|image| image.name.components().count() == 2 && class(image, true).is_some());
-    let classes: Vec<_> = images.iter().map(|image| class(image, has_splits)).collect();
+    let classes = classes(&images);
     // The months in 2019/07/ are no classes either.
     let is_dated = |image: &&Entry| paths::parent(&image.name).to_text().split('/').any(is_date_or_roll);
     let are_classes = classes.iter().flatten().collect::<BTreeSet<_>>().len() > 1
-        && classes.iter().flatten().count() * 2 > images.len()
+        && classes.iter().filter(|classes| !classes.is_empty()).count() * 2 > images.len()
         && images.iter().filter(is_dated).count() * 2 < images.len();
     let carrying = labelled(&found);
     if options.labels_from == Some(Carrier::Folders)
         || options.labels_from.is_none() && are_classes && carrying == 0
     {
         carriers = vec!["class folders"];
-        found = classes.into_iter().map(|class| class.map(Found::Tag).into_iter().collect()).collect();
+        found = classes.into_iter().map(|class| class.into_iter().map(Found::Tag).collect()).collect();
     } else if carrying == 0 {
         bail!(
             "none of its {} has a label: no keywords or sidecars by a person, and no class folders; name a \
@@ -133,16 +131,26 @@ fn metadata(
     Ok(all)
 }
 
-/// The nearest folder that could name what is in the image.
-fn class(image: &Entry, has_splits: bool) -> Option<String> {
-    let name = image.locator.member.as_ref().map_or(&image.name, |member| &member.name);
-    let folders: Vec<_> =
-        name.split_last().0.rsplit(|&byte| byte == b'/').map(String::from_utf8_lossy).collect();
-    let class =
-        folders.iter().find(|folder| !folder.is_empty() && !NOT_CLASSES.contains(&&*folder.to_lowercase()));
-    // Trains are a class in train/train/1.jpg, and in train/1.jpg beside car/2.jpg.
-    let is_train = folders[0].eq_ignore_ascii_case("train") && (folders.len() > 1 || !has_splits);
-    class.or(folders.first().filter(|_| is_train)).map(|folder| folder.to_string())
+/// For each image, the folders above it that could name what is in it.
+fn classes(images: &[Entry]) -> Vec<Vec<String>> {
+    let folders = |image: &Entry| -> Vec<String> {
+        let name = image.locator.member.as_ref().map_or(&image.name, |member| &member.name);
+        paths::parent(name).components().map(|folder| String::from_utf8_lossy(folder).into_owned()).collect()
+    };
+    let is_class = |folder: &String| !NOT_CLASSES.contains(&folder.to_lowercase().as_str());
+    let mut all: Vec<_> = images.iter().map(folders).collect();
+    let agree = |a: &Vec<String>| a.iter().zip(&all[0]).take_while(|(a, b)| a == b).count();
+    let shared = all.iter().map(agree).min().unwrap_or(0);
+    // Trains are a class where other classes lie as deep: train/ beside car/, or test/train/ beside test/car/.
+    let depths: BTreeSet<_> = all.iter().filter(|it| it.last().is_some_and(is_class)).map(Vec::len).collect();
+    for folders in &mut all {
+        let train = folders
+            .last()
+            .filter(|last| last.eq_ignore_ascii_case("train") && depths.contains(&folders.len()))
+            .cloned();
+        *folders = folders.drain(..).skip(shared).filter(is_class).chain(train).collect();
+    }
+    all
 }
 
 /// `2019`, `2019-07 Rome`, or a camera's `100CANON`.

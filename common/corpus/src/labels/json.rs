@@ -19,7 +19,10 @@ const WORD_KEYS: [&str; 8] = ["label", "name", "tag", "word", "category", "capti
 pub(super) type Record = Result<(usize, Value)>;
 
 pub(super) fn is_json(text: &[u8]) -> bool {
-    let mut marks = text.iter().filter(|byte| !byte.is_ascii_whitespace());
+    // JSON under a comment is still JSON, and is best refused as that.
+    let is_comment = |line: &[u8]| ["#", "//", "```"].iter().any(|mark| line.starts_with(mark.as_bytes()));
+    let lines = text::lines(text).map(|(_, line)| line).skip_while(|line| is_comment(line));
+    let mut marks = lines.flatten().filter(|byte| !byte.is_ascii_whitespace());
     matches!(
         (marks.next(), marks.next()),
         (Some(b'{'), Some(b'"' | b'}' | b'\'')) | (Some(b'['), Some(b'{' | b']' | b'['))
@@ -175,7 +178,7 @@ fn row(record: Record, mut column: impl FnMut(&str) -> Option<usize>) -> Result<
     let (line, members) = match record? {
         (line, Value::Object(members)) => (line, members),
         (line, other) => {
-            let other = text::printable(&quote(&other.to_string())).into_owned();
+            let other = quote(&other.to_string());
             bail!(
                 "line {line}: {other} is not a record such as {{\"file_name\": \"a.jpg\", \"tags\": [\"sky\"]}}"
             )

@@ -68,6 +68,9 @@ impl Finder<'_> {
 
     /// Forgives Windows' separators, letter case, Unicode composition and a missing extension.
     fn loosely(&mut self, name: &Name) -> Result<Option<Entry>> {
+        if self.listed.is_none() && self.root.volume != Volume::Local {
+            return Ok(None);
+        }
         let name = paths::portable(name);
         if let Some(entry) = self.exactly(&name)? {
             return Ok(Some(entry));
@@ -166,7 +169,7 @@ pub(super) fn locate(
             fetcher.find(&under(&root, &first.name))?.is_none()
                 && children(&root.path).any(|it| it.0.ends_with(b".tar"))
         }
-        Volume::S3 { .. } => !root.path.0.is_empty(),
+        Volume::S3 { .. } => images.is_some() || paths::on_s3(&first.name.0).is_none(),
     };
     let listed = is_listed.then(|| {
         let address =

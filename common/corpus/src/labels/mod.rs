@@ -9,6 +9,7 @@ pub(crate) mod fetch;
 mod folder;
 mod json;
 mod labelled;
+mod layout;
 mod locate;
 mod parquet;
 pub(crate) mod paths;
@@ -16,7 +17,7 @@ mod predictions;
 mod sidecars;
 mod table;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 pub(crate) mod text;
 
 use std::ffi::OsStr;

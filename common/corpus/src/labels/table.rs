@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::columns::{Content, Layout, Reading};
 use super::labelled::{Collector, Said};
+use super::layout::{Content, Layout, Reading};
 use super::text::{self, quote};
 use super::{Options, Result, bail, paths};
 use crate::{Name, TextSource};
@@ -75,6 +75,7 @@ impl<'a> Row<'a> {
     pub fn is_comment(&self) -> bool {
         let Cell::Text(first) = self.cell(0) else { return false };
         first.starts_with(b"# ")
+            || first.starts_with(b"```")
             || first.starts_with(b"#") && !self.texts().any(|it| paths::is_image_name(&it))
     }
 

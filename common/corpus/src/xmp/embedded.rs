@@ -181,7 +181,7 @@ fn png_text(kind: &[u8], chunk: &[u8]) -> Option<Items> {
         return Some(xmp(&text));
     }
     // ImageMagick's form: a name, a length, then the block in hexadecimal.
-    let digits = str::from_utf8(&text).ok()?.split_ascii_whitespace().skip(2).flat_map(str::chars);
+    let digits = str::from_utf8(&text).ok()?.trim_start().lines().skip(2).flat_map(str::chars);
     let digits: Vec<_> = digits.map_while(|digit| digit.to_digit(16)).collect();
     let block: Vec<_> = digits.chunks_exact(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect();
     Some(match block.first()? {
