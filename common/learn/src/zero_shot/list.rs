@@ -1,50 +1,93 @@
-//! A vocabulary for tagging with no labels: its words, how they imply each other, and their prompts.
-
-use std::collections::HashMap;
+//! A vocabulary for tagging with no labels: its words, how they relate, and the prompts that stand for them.
 
 use serde::{Deserialize, Serialize};
 
-/// Its header describes the format.
+use super::outline;
+
 const BUILTIN: &str = include_str!("builtin.txt");
 
-/// People are scored by these together. None of them ever becomes a tag.
-const PEOPLE: [&str; 6] = ["a man", "a woman", "a boy", "a girl", "people", "a person"];
+/// Captions seldom say "person", so people are found by the mean of these. None ever becomes a tag.
+const PEOPLE: &str = "a man, a woman, a boy, a girl, people, a person, someone, an old man, a young woman, \
+    a person standing, a person sitting, a person in the distance, a crowd of people, a musician, \
+    a chef in a kitchen, a person riding a bicycle, a person riding a horse, hikers on a trail, \
+    a soccer game, a tennis player, skiing, surfing, people dancing, people shopping";
 
 const BLANKS: [&str; 3] = ["a blank image", "a plain solid color background", "random noise"];
+
+/// One in this many built-in words makes the background of a user's list.
+const BACKGROUND_STEP: usize = 10;
 
 /// The words that a model with no labels can give, and the texts that it compares images with.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WordList {
     words: Vec<String>,
-    /// For each word, every word that it implies, broadest first.
-    parents: Vec<Vec<usize>>,
+    pub(super) places: Vec<Place>,
     /// Each word's own prompt, in the order of the words, then all others.
-    prompts: Vec<(String, Role)>,
+    pub(super) prompts: Vec<(String, Role)>,
 }
 
-/// What it means when an image matches a prompt. Stored in models, so new roles go last.
+/// Where a word stands among the others.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Place {
+    /// The earlier word that it is a kind of.
+    pub kind_of: Option<usize>,
+    /// Every word that it implies, broadest first.
+    pub parents: Vec<usize>,
+    /// Words with the same number are rivals. It is the index of the first of them.
+    pub rivals: usize,
+    pub prior: Prior,
+}
+
+/// How readily a word is believed. Stored in models, so new variants go last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Prior {
+    Usual,
+    /// Often in a photo without being its subject.
+    Common,
+    /// Wrong, it would insult or guess at a person.
+    Guarded,
+    /// The user asked for it.
+    Chosen,
+}
+
+/// What it means when an image matches a prompt. Stored in models, so new variants go last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Role {
     /// The image shows this word.
     Word(usize),
-    /// The same, for a word that would insult or guess at a person if it were wrong.
-    Guarded(usize),
-    /// The image shows people, who are this word.
-    People(usize),
+    /// The image shows people.
+    People,
     /// The image shows nothing.
     Blank,
+    /// Nothing by itself: together, these tell how well the image matches any text at all.
+    Background,
 }
 
 impl WordList {
     /// About a thousand everyday words, with their parents.
     pub fn builtin() -> Self {
-        Self::from_outline(BUILTIN)
+        outline::parse(BUILTIN)
     }
 
-    /// A user's own words, in their order, with no parents.
+    /// A user's own words, in their order. They have no parents and are all rivals.
     pub fn plain(words: Vec<String>) -> Self {
-        let prompts = words.iter().enumerate().map(|(i, word)| (photo_of(word), Role::Word(i))).collect();
-        Self { parents: vec![Vec::new(); words.len()], words, prompts }.with_probes()
+        let place = Place { kind_of: None, parents: Vec::new(), rivals: 0, prior: Prior::Chosen };
+        let own = words.iter().enumerate().map(|(i, word)| (photo_of(word), Role::Word(i)));
+        // The list may be short, or all about one thing, so it cannot be its own background.
+        let builtin = Self::builtin();
+        let sample = builtin.prompts.into_iter().take(builtin.words.len()).step_by(BACKGROUND_STEP);
+        let prompts = own.chain(sample.map(|(text, _)| (text, Role::Background))).collect();
+        let places = vec![place; words.len()];
+        Self::with_probes(words, places, prompts)
+    }
+
+    pub(super) fn with_probes(words: Vec<String>, places: Vec<Place>, prompts: Vec<(String, Role)>) -> Self {
+        let mut list = Self { words, places, prompts };
+        list.prompts.extend(BLANKS.map(|text| (text.to_owned(), Role::Blank)));
+        if list.words_for_people().next().is_some() {
+            list.prompts.extend(PEOPLE.split(", ").map(|phrase| (photo_of(phrase), Role::People)));
+        }
+        list
     }
 
     pub fn words(&self) -> &[String] {
@@ -53,7 +96,7 @@ impl WordList {
 
     /// The indices of the words that the word at this index implies, broadest first.
     pub fn parents(&self, word: usize) -> &[usize] {
-        &self.parents[word]
+        &self.places[word].parents
     }
 
     /// Every text to embed. The first are the words' own, so row `i` of the embeddings is word `i`.
@@ -61,83 +104,13 @@ impl WordList {
         self.prompts.iter().map(|(text, _)| text.clone()).collect()
     }
 
-    pub(super) fn roles(&self) -> impl Iterator<Item = Role> {
-        self.prompts.iter().map(|&(_, role)| role)
-    }
-
-    /// Panics on a malformed outline: the only one outside tests is compiled in.
-    pub(super) fn from_outline(outline: &str) -> Self {
-        let is_entry = |line: &&str| !line.is_empty() && !line.starts_with('#');
-        let entries: Vec<_> = outline.lines().filter(is_entry).map(Entry::parse).collect();
-        let index: HashMap<_, _> = entries.iter().enumerate().map(|(i, entry)| (entry.word, i)).collect();
-
-        let (mut direct, mut path) = (Vec::new(), Vec::new());
-        let (mut prompts, mut synonyms) = (Vec::new(), Vec::new());
-        for (i, entry) in entries.iter().enumerate() {
-            assert!(entry.depth <= path.len(), "{} is indented too far", entry.word);
-            path.truncate(entry.depth);
-            let implied = entry.implies.iter().map(|word| index[word]);
-            direct.push(path.last().copied().into_iter().chain(implied).collect());
-            path.push(i);
-
-            let role = if entry.guarded { Role::Guarded(i) } else { Role::Word(i) };
-            let mut texts = entry.phrases.split(" | ").map(|phrase| (prompt(phrase), role));
-            prompts.extend(texts.next());
-            synonyms.extend(texts);
-        }
-        prompts.append(&mut synonyms);
-        let words = entries.iter().map(|entry| entry.word.to_owned()).collect();
-        let parents = (0..entries.len()).map(|word| ancestors(word, &direct)).collect();
-        Self { words, parents, prompts }.with_probes()
-    }
-
-    fn with_probes(mut self) -> Self {
-        self.prompts.extend(BLANKS.map(|text| (text.to_owned(), Role::Blank)));
-        if let Some(person) = self.words.iter().position(|word| word == "person") {
-            self.prompts.extend(PEOPLE.map(|phrase| (photo_of(phrase), Role::People(person))));
-        }
-        self
+    pub(super) fn words_for_people(&self) -> impl Iterator<Item = usize> {
+        let means_people =
+            |word: &str| ["person", "people"].iter().any(|name| word.eq_ignore_ascii_case(name));
+        (0..self.words.len()).filter(move |&word| means_people(&self.words[word]))
     }
 }
 
-/// One line of an outline.
-struct Entry<'a> {
-    depth: usize,
-    word: &'a str,
-    phrases: &'a str,
-    implies: Vec<&'a str>,
-    guarded: bool,
-}
-
-impl<'a> Entry<'a> {
-    fn parse(line: &'a str) -> Self {
-        let depth = (line.len() - line.trim_start().len()) / 2;
-        let mut parts = line.trim().trim_end_matches(" !").split(" +");
-        let naming = parts.next().unwrap_or_default();
-        let (head, phrases) = naming.split_once(" = ").unwrap_or((naming, naming));
-        let word =
-            ["a ", "an ", "the "].iter().find_map(|article| head.strip_prefix(article)).unwrap_or(head);
-        Self { depth, word, phrases, implies: parts.collect(), guarded: line.ends_with(" !") }
-    }
-}
-
-fn prompt(phrase: &str) -> String {
-    if phrase.starts_with('"') { phrase.trim_matches('"').to_owned() } else { photo_of(phrase) }
-}
-
-fn photo_of(phrase: &str) -> String {
+pub(super) fn photo_of(phrase: &str) -> String {
     format!("a photo of {}", phrase.to_lowercase())
-}
-
-/// All that a word implies, each after what it implies in turn.
-fn ancestors(word: usize, direct: &[Vec<usize>]) -> Vec<usize> {
-    let mut found = Vec::new();
-    for &parent in &direct[word] {
-        for ancestor in ancestors(parent, direct).into_iter().chain([parent]) {
-            if !found.contains(&ancestor) {
-                found.push(ancestor);
-            }
-        }
-    }
-    found
 }
