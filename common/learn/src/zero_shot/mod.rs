@@ -157,7 +157,8 @@ impl ZeroShot {
 
     /// Makes what a word implies as likely as the word itself.
     fn raise_parents(&self, odds: &mut [f32]) {
-        for (word, mut implied) in odds.to_vec().into_iter().enumerate() {
+        let own = odds.to_vec();
+        for (word, mut implied) in own.into_iter().enumerate() {
             for &parent in self.list.parents(word).iter().rev() {
                 implied -= PARENT_STEP;
                 odds[parent] = odds[parent].max(implied);
