@@ -11,6 +11,8 @@ mod local;
 mod path_list;
 mod shard;
 mod sorter;
+#[cfg(test)]
+mod tests;
 mod volumes;
 mod walk;
 

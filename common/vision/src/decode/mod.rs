@@ -11,6 +11,8 @@ mod jpeg;
 mod plain;
 mod raster;
 mod sniff;
+#[cfg(test)]
+mod tests;
 mod tiff;
 
 use std::panic::catch_unwind;
@@ -74,19 +76,21 @@ pub fn decode(bytes: &[u8], min_side: u32) -> Result<RgbImage, DecodeError> {
     if bytes.is_empty() {
         return Err(DecodeError::Empty);
     }
-    catch_unwind(|| {
-        let mut lease = Lease::new(min_side.max(1));
-        let raster = match sniff::format(bytes) {
-            Format::Jpeg => jpeg::decode(bytes, &mut lease),
-            Format::Plain(format) => plain::decode(bytes, format, &mut lease),
-            Format::Tiff => tiff::decode(bytes, &mut lease),
-            Format::Heif => heif::decode(bytes, &mut lease),
-            Format::Lacking(name) => Err(DecodeError::unsupported(name)),
-            Format::Raw => Err(DecodeError::unsupported("camera RAW")),
-            Format::Video => Err(DecodeError::unsupported("video")),
-            Format::Other => Err(DecodeError::NotAnImage),
-        };
-        raster?.finish(lease.min_side)
-    })
-    .unwrap_or_else(|_| Err(DecodeError::damaged("its decoder failed on it")))
+    catch_unwind(|| decode_format(bytes, min_side.max(1)))
+        .unwrap_or_else(|_| Err(DecodeError::damaged("its decoder failed on it")))
+}
+
+fn decode_format(bytes: &[u8], min_side: u32) -> Result<RgbImage> {
+    let mut lease = Lease::new(min_side);
+    let raster = match sniff::format(bytes) {
+        Format::Jpeg => jpeg::decode(bytes, &mut lease),
+        Format::Plain(format) => plain::decode(bytes, format, &mut lease),
+        Format::Tiff => tiff::decode(bytes, &mut lease),
+        Format::Heif => heif::decode(bytes, &mut lease),
+        Format::Lacking(name) => Err(DecodeError::unsupported(name)),
+        Format::Raw => Err(DecodeError::unsupported("camera RAW")),
+        Format::Video => Err(DecodeError::unsupported("video")),
+        Format::Other => Err(DecodeError::NotAnImage),
+    };
+    raster?.finish(min_side)
 }

@@ -27,6 +27,19 @@ impl From<ImageError> for DecodeError {
 }
 
 pub(super) fn decode(bytes: &[u8], format: ImageFormat, lease: &mut Lease) -> Result<Raster> {
+    // These two decoders call a cut file corrupt.
+    let lacks_its_end = match format {
+        ImageFormat::WebP => (bytes.len() as u64) < 8 + u64::from(u32::from_le_bytes(bytes.as_chunks().0[1])),
+        ImageFormat::Gif => !bytes.ends_with(b"\0;"),
+        _ => false,
+    };
+    read(bytes, format, lease).map_err(|error| match error {
+        DecodeError::Damaged(_) if lacks_its_end => DecodeError::CutShort,
+        other => other,
+    })
+}
+
+fn read(bytes: &[u8], format: ImageFormat, lease: &mut Lease) -> Result<Raster> {
     let limits = |bytes| {
         let mut limits = Limits::no_limits();
         limits.max_alloc = Some(bytes);

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::io::Cursor;
 
 use image::metadata::Orientation;
-use tiff::decoder::{Decoder, Limits};
-use tiff::tags::Tag;
+use tiff::decoder::{BufferLayoutPreference, Decoder, Limits};
+use tiff::tags::SampleFormat::{IEEEFP, Int, Uint};
+use tiff::tags::{CompressionMethod, Tag};
 use tiff::{ColorType, TiffError};
 
 use super::budget::{self, Lease};
@@ -34,7 +35,7 @@ pub(super) fn decode(bytes: &[u8], lease: &mut Lease) -> Result<Raster> {
     let bytes = with_palette_as_grey(bytes);
     let mut limits = Limits::default();
     // A whole page may be one strip.
-    limits.intermediate_buffer_size = bytes.len();
+    limits.intermediate_buffer_size = usize::MAX;
     let mut tiff = Decoder::new(Cursor::new(&bytes[..]))?.with_limits(limits);
     let size = tiff.dimensions()?;
     let pixels = budget::check_size(size.0, size.1)?;
@@ -58,9 +59,15 @@ pub(super) fn decode(bytes: &[u8], lease: &mut Lease) -> Result<Raster> {
     let (kept, is_indexed) = (channels as usize + usize::from(has_alpha), matches!(bytes, Cow::Owned(_)));
     let stored = tiff.image_buffer_layout()?.complete_len as u64;
     let (chunk_width, chunk_height) = tiff.chunk_dimensions();
-    let chunk = 4 * budget::check_size(chunk_width, chunk_height.min(size.1))?;
-    let converted = pixels * if is_indexed { 4 } else { kept as u64 };
-    lease.reserve(size, 1, stored.saturating_add(converted.max(chunk)))?;
+    let chunk_pixels = budget::check_size(chunk_width, chunk_height.min(size.1))?;
+    let is_jpeg = tiff.find_tag_unsigned(Tag::Compression)? == Some(CompressionMethod::ModernJPEG.to_u16());
+    let scratch = [
+        (is_jpeg, 4 * chunk_pixels),
+        (!is_plain(&tiff.image_buffer_layout()?, colour, kept), pixels * kept as u64),
+        (is_indexed, 3 * pixels + bytes.len() as u64),
+    ];
+    let scratch = scratch.into_iter().filter_map(|(needed, bytes)| needed.then_some(bytes)).sum();
+    lease.reserve(size, 1, stored.saturating_add(scratch))?;
 
     let mut raster = Raster::new(size, channels, read_samples(&mut tiff, colour, kept)?);
     if let ColorType::YCbCr(_) = colour {
@@ -114,16 +121,21 @@ fn luma_weights(tiff: &mut Tiff) -> Option<(f32, f32)> {
     Some((red as f32 / red_unit as f32, blue as f32 / blue_unit as f32))
 }
 
+/// Whether the samples are stored just as a raster holds them.
+fn is_plain(layout: &BufferLayoutPreference, colour: ColorType, kept: usize) -> bool {
+    (colour.bit_depth(), layout.sample_format, colour.num_samples().into(), layout.planes)
+        == (8, Uint, kept, 1)
+}
+
 /// The first `kept` samples of each pixel, interleaved and in 8 bits, whatever their depth and planes.
 fn read_samples(tiff: &mut Tiff, colour: ColorType, kept: usize) -> Result<Vec<u8>> {
-    use tiff::tags::SampleFormat::{IEEEFP, Int, Uint};
     let (width, height) = tiff.dimensions()?;
     let layout = tiff.image_buffer_layout()?;
     let mut stored = vec![0; layout.complete_len];
     tiff.read_image_bytes(&mut stored)?;
     let (depth, per_pixel) = (usize::from(colour.bit_depth()), usize::from(colour.num_samples()));
     let planar = layout.planes > 1;
-    if (depth, layout.sample_format, per_pixel, planar) == (8, Uint, kept, false) {
+    if is_plain(&layout, colour, kept) {
         return Ok(stored);
     }
     let read: fn(&[u8], usize) -> u8 = match (depth, layout.sample_format) {

@@ -3,10 +3,10 @@
 //! An iPhone states its YCbCr matrix and range only in the sequence parameter set (ITU-T H.265, 7.3.2.2), which
 //! the decoder does not report. So that set is read here too, as far as its colour description.
 
-use heic_rs::{ChromaFormat, Nclx};
 use heic_rs::hevc::Frame;
 use heic_rs::props::ItemProps;
 use heic_rs::props::hvcc::NAL_SPS;
+use heic_rs::{ChromaFormat, Nclx};
 
 use crate::decode::{DecodeError, Result};
 

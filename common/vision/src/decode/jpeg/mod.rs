@@ -23,11 +23,12 @@ use segments::{Coding, Jpeg};
 pub(super) fn decode(bytes: &[u8], lease: &mut Lease) -> Result<Raster> {
     let jpeg = Jpeg::parse(bytes)?;
     let shorter = jpeg.size.0.min(jpeg.size.1);
-    let scale = [8, 4, 2].into_iter().find(|scale| shorter / scale >= lease.min_side);
+    // Half size takes longer than full size, whose IDCT is vectorised.
+    let scale = [8, 4].into_iter().find(|scale| shorter / scale >= lease.min_side);
     let scale = scale.filter(|_| jpeg.coding != Coding::Lossless).unwrap_or(1);
     let general_bytes = general_bytes(&jpeg, scale)? + bytes.len() as u64;
-    // Subsampled chroma is coarser still, and must not fall far under the size that is wanted.
-    let chroma_suffices = shorter / 6 / jpeg.subsampling() >= lease.min_side;
+    // Subsampled chroma is coarser still, and must keep two thirds of the size that is wanted.
+    let chroma_suffices = shorter / 8 / jpeg.subsampling() * 3 / 2 >= lease.min_side;
     let is_huge = general_bytes > MEMORY_BUDGET / 2;
     let mut raster =
         if scale == 8 && (chroma_suffices || is_huge) && jpeg.can_walk() && jpeg.is_grey_or_ycbcr() {
@@ -74,7 +75,7 @@ fn decode_general(jpeg: &Jpeg, scale: u32, strict: bool) -> Result<Raster> {
         3 => (Channels::Rgb, ColorSpace::RGB),
         _ => (Channels::Cmyk, ColorSpace::CMYK),
     };
-    let scales = [(2, JpegScale::Half), (4, JpegScale::Quarter), (8, JpegScale::Eighth)];
+    let scales = [(4, JpegScale::Quarter), (8, JpegScale::Eighth)];
     let options = DecoderOptions::default()
         .set_max_width(u16::MAX.into())
         .set_max_height(u16::MAX.into())
