@@ -143,7 +143,7 @@ fn folders_with(root: &Locator, name: &Name) -> Vec<Name> {
 }
 
 pub(super) fn locate(
-    rows: Vec<Statement>,
+    mut rows: Vec<Statement>,
     mut collector: Collector,
     file: &Locator,
     images: Option<&OsStr>,
@@ -177,6 +177,13 @@ pub(super) fn locate(
         list(&Source::resolve(OsStr::from_bytes(&address), Filter::default())?, fetcher)
     });
     let mut finder = Finder { listed: listed.transpose()?, root, fetcher, loose: HashMap::new() };
+    // Each image is looked for once, and its folder's files together.
+    rows.sort_by(|a, b| a.name.cmp(&b.name));
+    rows.dedup_by(|later, first| {
+        let same = later.name == first.name;
+        first.said.extend(if same { &later.said[..] } else { &[] });
+        same
+    });
     let found = find_all(&rows, &mut finder, &mut collector)?;
 
     let (mut present, mut missing) = (Vec::with_capacity(rows.len()), Vec::new());
@@ -190,6 +197,7 @@ pub(super) fn locate(
     if let Some((other, _)) = present.iter().find(|(entry, _)| entry.locator.volume != root.volume) {
         bail!("{} is not on the same disk or bucket as {root}", quote(&other.name.to_text()));
     }
+    missing.sort_by_key(|row| row.line);
     if missing.len() > present.len() {
         let Missing { name, line } = &missing[0];
         let fix = match folders_with(&root, name).first() {
@@ -199,14 +207,11 @@ pub(super) fn locate(
         };
         let (lost, all, name) = (missing.len(), missing.len() + present.len(), quote(&name.to_text()));
         bail!(
-            "the images of {lost} rows out of {all} are missing, the first on line {line}: {name} is not in \
+            "{lost} of its {all} images are missing, the first on line {line}: {name} is not in \
                {root}; {fix} (read as {})",
             collector.read_as
         );
     }
-    missing.sort_by(|a, b| a.name.cmp(&b.name));
-    missing.dedup_by(|a, b| a.name == b.name);
-    missing.sort_by_key(|row| row.line);
     let mut reference = Labelled::new(present, collector, root);
     reference.missing = missing;
     Ok(reference)

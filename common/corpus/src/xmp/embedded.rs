@@ -1,5 +1,6 @@
 //! Finds the XMP and IPTC keywords inside an image file, reading as little of it as its format allows.
 
+use std::collections::HashSet;
 use std::io;
 
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
@@ -26,6 +27,9 @@ pub(crate) fn embedded(
         [_, _, _, _, b'f', b't', b'y', b'p', ..] | [b'G', b'I', b'F', ..] => file.search()?,
         _ => {}
     }
+    // XMP and IPTC mostly repeat each other.
+    let mut seen = HashSet::new();
+    file.found.0.retain(|(field, item)| seen.insert((*field as u8, crate::words::key(item))));
     Ok(file.found)
 }
 

@@ -10,7 +10,7 @@ mod packet;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub(crate) use embedded::{LARGEST, embedded};
 pub(crate) use merge::{Merged, merge};
@@ -110,19 +110,23 @@ impl Keywords {
         let parsed: Vec<_> = self.0.iter().map(parse).collect();
         let items =
             || self.0.iter().zip(&parsed).filter_map(|((field, _), path)| Some((*field, path.as_ref()?)));
-        let flat: HashSet<_> =
-            items().filter(|item| item.0 == Field::Subject).map(|item| item.1.key()).collect();
+        let mut flat = HashMap::<_, usize>::new();
+        for (_, keyword) in items().filter(|item| item.0 == Field::Subject) {
+            *flat.entry(keyword.key()).or_default() += 1;
+        }
 
-        let (mut explained, mut roots, mut persons) = (HashSet::new(), HashSet::new(), HashSet::new());
+        // For each word, the paths that account for its being a flat keyword.
+        let mut explained = HashMap::<_, HashSet<_>>::new();
+        let (mut roots, mut persons) = (HashSet::new(), HashSet::new());
         for (field, keyword) in items() {
             if keyword.is_under(branches) {
-                explained.insert(words::key(keyword.word()));
                 // Lightroom and darktable list every level of a path as a flat keyword, the root included.
                 let root = words::key(&keyword.0[0]);
-                if flat.contains(&root) {
-                    explained.extend(keyword.level_keys());
-                    roots.insert(root);
+                let listed = if flat.contains_key(&root) { keyword.0.len() } else { 1 };
+                for level in keyword.0.iter().rev().take(listed) {
+                    explained.entry(words::key(level)).or_default().insert(keyword.key());
                 }
+                roots.insert(root);
             } else if field != Field::Subject {
                 persons.extend(keyword.level_keys().chain([keyword.key()]));
             }
@@ -130,7 +134,9 @@ impl Keywords {
         let judge = |((field, _), keyword): (&(Field, String), Option<Keyword>)| {
             let keyword = keyword?;
             let key = keyword.key();
-            let follows = *field == Field::Subject && explained.contains(&key) && !persons.contains(&key);
+            // A word that is listed once more than its paths explain was added by hand.
+            let is_explained = explained.get(&key).is_some_and(|paths| flat.get(&key) <= Some(&paths.len()));
+            let follows = *field == Field::Subject && is_explained && !persons.contains(&key);
             let automatic = keyword.is_under(branches) || follows || roots.contains(&key);
             Some((keyword, automatic))
         };

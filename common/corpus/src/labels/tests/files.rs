@@ -100,7 +100,7 @@ async fn what_could_be_misread_is_refused_with_its_line_and_fix() {
         (b"a.jpg\tsky sea\nb.jpg\tsea sun\nc.jpg\tsun sky\n", "--tag-separator"),
         (b"query,image,clicks\ncat,a.jpg,1.500\n", "line 2: \"1.500\" is not a plain number"),
         (b"a.jpg\tsky\nb.jpg\tsea c.jpg\tsun\n", "line 2: the tag \"sea c.jpg\""),
-        (b"x.jpg\tsky\ny.jpg\tsea\na.jpg\tsun\n", "2 rows out of 3 are missing, the first on line 1"),
+        (b"x.jpg\tsky\ny.jpg\tsea\na.jpg\tsun\n", "2 of its 3 images are missing, the first on line 1"),
         (b"d.jpg\tsky\n", "add --images"),
         (b"a.jpg\nb.jpg\n", "one column"),
     ];
