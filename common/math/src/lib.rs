@@ -4,12 +4,14 @@
 //! packed beforehand. A score depends on those two rows alone: not on the number of threads, nor on the other
 //! rows of either side.
 
+mod buffer;
 mod dispatch;
 mod float;
 mod int8;
 mod select;
 mod vector;
 
+pub use buffer::Buffer;
 pub use dispatch::vectorised;
 pub use float::F32Matrix;
 pub use int8::{Int8Matrix, QuantisedRows};

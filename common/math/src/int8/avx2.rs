@@ -73,26 +73,29 @@ fn product(blocks: &[Block], inputs: &QuantisedRows, scales: &[f32], scores: &mu
     let (depth, rows) = (inputs.depth(), scales.len());
     let tiles = interleave(inputs);
     for (index, (panel, scales)) in blocks.chunks_exact(depth / BLOCK).zip(scales.chunks(PANEL)).enumerate() {
-        let mut padded_scales = [0.0; PANEL];
-        padded_scales[..scales.len()].copy_from_slice(scales);
         let outputs = scores.chunks_mut(TILE * rows).zip(inputs.scales.chunks(TILE));
         let mut upcoming = panel.as_ptr_range().end.cast::<i8>();
         for (tile, (scores, input_scales)) in tiles.chunks_exact(panel.len()).zip(outputs) {
+            for row in 0..input_scales.len() {
+                _mm_prefetch::<_MM_HINT_T0>(scores.as_ptr().wrapping_add(row * rows + index * PANEL).cast());
+            }
             let sums = match input_scales.len() {
                 1 | 2 => multiply::<2>(tile, panel, upcoming),
                 3 | 4 => multiply::<4>(tile, panel, upcoming),
                 _ => multiply::<TILE>(tile, panel, upcoming),
             };
-            upcoming = upcoming.wrapping_add(panel.len() * 64);
-            for (row, (sums, input_scale)) in sums.iter().zip(input_scales).enumerate() {
-                let mut scaled = [0.0; PANEL];
-                for lane in 0..PANEL {
-                    scaled[lane] = sums[lane] as f32 * (input_scale * padded_scales[lane]);
-                }
-                let scores = &mut scores[row * rows + index * PANEL..][..scales.len()];
-                match scores.first_chunk_mut() {
-                    Some(whole) => *whole = scaled,
-                    None => scores.copy_from_slice(&scaled[..scales.len()]),
+            upcoming = upcoming.wrapping_add(panel.len() * 128);
+            for (row, (&sums, &input_scale)) in sums.iter().zip(input_scales).enumerate() {
+                let scale_into = |scores: &mut [f32], scales: &[f32]| {
+                    for ((score, sum), scale) in scores.iter_mut().zip(sums).zip(scales) {
+                        *score = sum as f32 * (input_scale * scale);
+                    }
+                };
+                let scores = &mut scores[row * rows + index * PANEL..];
+                // A known length lets the usual case vectorise.
+                match scales.first_chunk::<PANEL>() {
+                    Some(&whole) => scale_into(&mut scores[..PANEL], &whole),
+                    None => scale_into(scores, scales),
                 }
             }
         }
@@ -114,7 +117,7 @@ fn interleave(inputs: &QuantisedRows) -> Vec<TileBlock> {
     tiles
 }
 
-/// The inner products of a tile's first `ROWS` rows with a panel's. Meanwhile one cache line a block is
+/// The inner products of a tile's first `ROWS` rows with a panel's. Meanwhile two cache lines a block are
 /// fetched from `upcoming`, so that the next panel has arrived from memory when its turn comes.
 #[target_feature(enable = "avx2")]
 #[inline(never)]
@@ -125,7 +128,8 @@ fn multiply<const ROWS: usize>(
 ) -> [[i32; PANEL]; TILE] {
     let mut wide = [[_mm256_setzero_si256(); 2]; TILE];
     for (index, (inputs, block)) in tile.iter().zip(panel).enumerate() {
-        _mm_prefetch::<_MM_HINT_T1>(upcoming.wrapping_add(index * 64));
+        _mm_prefetch::<_MM_HINT_T1>(upcoming.wrapping_add(index * 128));
+        _mm_prefetch::<_MM_HINT_T1>(upcoming.wrapping_add(index * 128 + 64));
         let mut narrow = [block.start; ROWS];
         for (step, codes) in block.steps.iter().enumerate() {
             for row in 0..ROWS {

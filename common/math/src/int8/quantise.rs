@@ -9,7 +9,7 @@
 //!   at most 181. By Cauchy-Schwarz, the inner product of two groups is at most 181², which fits an `i16`.
 
 use super::QuantisedRows;
-use crate::vectorised;
+use crate::{Buffer, vectorised};
 
 pub const BLOCK: usize = 64;
 /// The code of 0.0.
@@ -20,6 +20,7 @@ const MAX_CODE: f32 = 127.0;
 const MAX_GROUP_LENGTH: f32 = 178.0;
 /// The rotation mixes whole runs of this many columns, so it needs no shuffles.
 const RUN: usize = 8;
+type Run = [f32; RUN];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
@@ -32,7 +33,8 @@ pub fn rows(values: &[f32], cols: usize, side: Side) -> QuantisedRows {
     let depth = cols.next_multiple_of(BLOCK);
     let mut scales = vec![0.0; values.len() / cols];
     let mut codes = vec![0; scales.len() * depth];
-    let mut rotated = vec![0.0; depth];
+    let mut buffer = Buffer::default();
+    let rotated = buffer.sized(depth);
     vectorised(
         #[inline(always)]
         || {
@@ -43,9 +45,9 @@ pub fn rows(values: &[f32], cols: usize, side: Side) -> QuantisedRows {
                     *rotated = value * sign;
                 }
                 rotated[cols..].fill(0.0);
-                hadamard(&mut rotated);
-                *scale = finest_scale(&rotated, side);
-                round(&rotated, *scale, codes);
+                hadamard(rotated);
+                *scale = finest_scale(rotated, side);
+                round(rotated, *scale, codes);
             }
         },
     );
@@ -76,8 +78,7 @@ fn hadamard(row: &mut [f32]) {
             let (low, high) = part.split_at_mut(span / 2);
             let ((a, b), (c, d)) = (low.split_at_mut(span / 4), high.split_at_mut(span / 4));
             for ((a, b), (c, d)) in a.iter_mut().zip(b).zip(c.iter_mut().zip(d)) {
-                let ((p, r), (q, s)) = (butterfly(*a, *c), butterfly(*b, *d));
-                ((*a, *b), (*c, *d)) = (butterfly(p, q), butterfly(r, s));
+                mix_four(a, b, c, d);
             }
         }
         span /= 4;
@@ -86,18 +87,25 @@ fn hadamard(row: &mut [f32]) {
         for part in runs.chunks_exact_mut(span) {
             let (low, high) = part.split_at_mut(span / 2);
             for (a, b) in low.iter_mut().zip(high) {
-                (*a, *b) = butterfly(*a, *b);
+                mix_two(a, b);
             }
         }
     }
 }
 
 #[inline(always)]
-fn butterfly(mut a: [f32; RUN], mut b: [f32; RUN]) -> ([f32; RUN], [f32; RUN]) {
+fn mix_four(a: &mut Run, b: &mut Run, c: &mut Run, d: &mut Run) {
+    for lane in 0..RUN {
+        let (p, q, r, s) = (a[lane] + c[lane], b[lane] + d[lane], a[lane] - c[lane], b[lane] - d[lane]);
+        (a[lane], b[lane], c[lane], d[lane]) = (p + q, p - q, r + s, r - s);
+    }
+}
+
+#[inline(always)]
+fn mix_two(a: &mut Run, b: &mut Run) {
     for lane in 0..RUN {
         (a[lane], b[lane]) = (a[lane] + b[lane], a[lane] - b[lane]);
     }
-    (a, b)
 }
 
 #[inline(always)]
@@ -132,9 +140,11 @@ fn finest_scale(row: &[f32], side: Side) -> f32 {
 #[inline(always)]
 fn round(row: &[f32], scale: f32, codes: &mut [u8]) {
     // Floats near 1.5 * 2²³ are whole numbers, so adding this rounds a value into the low bits.
-    const ROUNDER: f32 = 12_582_912.0 + ZERO as f32;
+    const ROUNDER: f32 = 12_582_912.0;
     let gain = scale.recip();
     for (code, value) in codes.iter_mut().zip(row) {
-        *code = (value * gain + ROUNDER).to_bits() as u8;
+        let whole = (value * gain + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i32;
+        // Never out of range, but narrowing with saturation is the faster instruction.
+        *code = whole.clamp(-128, 127) as u8 ^ ZERO;
     }
 }

@@ -81,3 +81,13 @@ fn rows_survive_storage() {
     let bytes = bincode::serde::encode_to_vec(&rows, config).unwrap();
     assert_eq!(bincode::serde::decode_from_slice::<QuantisedRows, _>(&bytes, config).unwrap().0, rows);
 }
+
+/// Stored rows would silently stop matching new inputs if the rotation changed.
+#[test]
+fn the_stored_form_is_frozen() {
+    let row: Vec<f32> = (0..760).map(|col| (col * col % 101 - 50) as f32).collect();
+    let bytes =
+        bincode::serde::encode_to_vec(QuantisedRows::new(&row, 760), bincode::config::standard()).unwrap();
+    let checksum = bytes.iter().fold(0_u32, |sum, &byte| sum.wrapping_mul(31).wrapping_add(byte.into()));
+    assert_eq!(checksum, 2_595_208_099);
+}

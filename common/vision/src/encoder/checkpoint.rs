@@ -82,6 +82,7 @@ impl TowerReader<'_> {
             .collect();
         Ok(Transformer {
             heads,
+            spare: Default::default(),
             blocks: blocks.into_iter().collect::<Result<_>>()?,
             final_norm: self.tensors.norm(final_norm, width, epsilon)?,
         })

@@ -1,7 +1,7 @@
 //! The layers that treat each token by itself. Each is generic over its matrices: stored, or packed to run.
 
 use serde::{Deserialize, Serialize};
-use tagmill_math::{F32Matrix, Int8Matrix, QuantisedRows, axpy};
+use tagmill_math::{Buffer, F32Matrix, Int8Matrix, QuantisedRows, axpy};
 
 use super::kernels::{self, Gelu};
 use super::tensors::decode;
@@ -84,24 +84,23 @@ impl Linear<Matrix> {
 
 impl Linear<Packed> {
     pub fn apply(&self, inputs: &[f32]) -> Vec<f32> {
-        let mut outputs = Vec::new();
-        self.product(inputs, &mut outputs);
+        let mut outputs = self.product(inputs, &mut Buffer::default()).to_vec();
         outputs.chunks_mut(self.bias.len()).for_each(|output| axpy(1.0, &self.bias, output));
         outputs
     }
 
     /// Adds the layer's outputs to `tokens`.
-    pub fn add_to(&self, tokens: &mut [f32], inputs: &[f32], buffer: &mut Vec<f32>) {
+    pub fn add_to(&self, tokens: &mut [f32], inputs: &[f32], buffer: &mut Buffer) {
         kernels::add_biased(self.product(inputs, buffer), &self.bias, tokens);
     }
 
     /// The outputs without their bias, which the caller adds in a pass that it makes anyway.
-    pub fn product<'a>(&self, inputs: &[f32], buffer: &'a mut Vec<f32>) -> &'a mut [f32] {
+    pub fn product<'a>(&self, inputs: &[f32], buffer: &'a mut Buffer) -> &'a mut [f32] {
         let cols = match &self.matrix {
             Packed::Int8(matrix) => matrix.cols(),
             Packed::F32(matrix) => matrix.cols(),
         };
-        let outputs = sized(buffer, inputs.len() / cols * self.bias.len());
+        let outputs = buffer.sized(inputs.len() / cols * self.bias.len());
         self.product_into(inputs, outputs);
         outputs
     }
@@ -123,8 +122,8 @@ pub struct Norm {
 }
 
 impl Norm {
-    pub fn apply<'a>(&self, tokens: &[f32], buffer: &'a mut Vec<f32>) -> &'a [f32] {
-        let normed = sized(buffer, tokens.len());
+    pub fn apply<'a>(&self, tokens: &[f32], buffer: &'a mut Buffer) -> &'a [f32] {
+        let normed = buffer.sized(tokens.len());
         kernels::layer_norm(tokens, &self.gain, &self.shift, self.epsilon, normed);
         normed
     }
@@ -153,10 +152,4 @@ impl Mlp<Packed> {
 }
 
 /// Room for a layer's inputs and outputs, kept from one layer to the next.
-pub type Buffers = [Vec<f32>; 2];
-
-/// The start of `buffer`, grown if need be, with whatever it held.
-pub fn sized(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
-    buffer.resize(len.max(buffer.len()), 0.0);
-    &mut buffer[..len]
-}
+pub type Buffers = [Buffer; 2];

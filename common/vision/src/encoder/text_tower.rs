@@ -10,6 +10,9 @@ use super::tensors::decode;
 use super::transformer::Transformer;
 use super::{EncoderError, Result, unreadable};
 
+/// The token that ends a text, and pads it.
+const END: u32 = 1;
+
 /// All that a [`TextEncoder`] needs, in a form that can be stored and that no CPU affects.
 #[derive(Serialize, Deserialize)]
 pub struct TextWeights {
@@ -58,17 +61,18 @@ impl TextEncoder {
 pub(super) struct Tokens {
     tokenizer: Tokenizer,
     context: usize,
-    /// Ends the text, and pads it.
-    end: u32,
 }
 
 impl Tokens {
     pub fn new(tokenizer_json: &str, context: usize) -> Result<Self> {
         let tokenizer = tokenizers::from_str(tokenizer_json).map_err(unreadable("tokenizer.json"))?;
-        let end = tokenizer.token_to_id("</s>");
-        let end =
-            end.ok_or_else(|| EncoderError::Unsupported("a tokenizer without the token </s>".into()))?;
-        Ok(Self { tokenizer, context, end })
+        // SigLIP 2 has the same model type, but ends and pads its text with other tokens.
+        if tokenizer.token_to_id("</s>") != Some(END) {
+            return Err(EncoderError::Unsupported(
+                "a tokenizer unlike that of the first SigLIP models".into(),
+            ));
+        }
+        Ok(Self { tokenizer, context })
     }
 
     /// One more than the highest id.
@@ -81,7 +85,7 @@ impl Tokens {
         let encodings = self.tokenizer.encode(text, &options).wait().map_err(unreadable("tokenizer.json"))?;
         let mut ids = encodings[0].ids().to_vec();
         ids.truncate(self.context - 1);
-        ids.resize(self.context, self.end);
+        ids.resize(self.context, END);
         Ok(ids)
     }
 }

@@ -1,10 +1,13 @@
 //! The stack of pre-norm blocks that every tower is built on (Dosovitskiy and others, 2021).
 
+use std::sync::Mutex;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use tagmill_math::Buffer;
 
 use super::attention::Head;
-use super::layers::{Buffers, Linear, Matrix, Mlp, Norm, Packed, sized};
+use super::layers::{Buffers, Linear, Matrix, Mlp, Norm, Packed};
 
 /// Tokens that one thread takes through a layer: no fewer than pay for reading the weights, and no more than
 /// stay in its cache.
@@ -16,6 +19,16 @@ pub struct Transformer<M> {
     pub heads: usize,
     pub blocks: Vec<Block<M>>,
     pub final_norm: Norm,
+    /// From finished runs, so that the next need not fault in fresh pages.
+    #[serde(skip)]
+    pub spare: Mutex<Vec<Scratch>>,
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    projected: Buffer,
+    shares: Vec<Buffers>,
+    heads: Vec<Head>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,7 +53,12 @@ impl Transformer<Matrix> {
             output: block.output.pack(),
             mlp: block.mlp.pack(),
         });
-        Transformer { heads: self.heads, blocks: blocks.collect(), final_norm: self.final_norm }
+        Transformer {
+            heads: self.heads,
+            blocks: blocks.collect(),
+            final_norm: self.final_norm,
+            spare: self.spare,
+        }
     }
 }
 
@@ -50,31 +68,36 @@ impl Transformer<Packed> {
         let width = self.width();
         let count = tokens.len() / width;
         let share = share(count);
-        let mut buffers = vec![Buffers::default(); count.div_ceil(share)];
-        let mut heads: Vec<Head> = (0..self.heads).map(|at| Head::new(at, self.heads, width)).collect();
-        let mut projected = vec![0.0; 3 * tokens.len()];
+        let mut scratch = self.spare.lock().expect("no holder panics").pop().unwrap_or_default();
+        let Scratch { projected, shares: buffers, heads } = &mut scratch;
+        let projected = projected.sized(3 * tokens.len());
+        buffers.resize_with(count.div_ceil(share), Buffers::default);
+        heads.extend((heads.len()..self.heads).map(|at| Head::new(at, self.heads, width)));
 
         for (layer, block) in self.blocks.iter().enumerate() {
-            let shares =
-                (tokens.par_chunks(share * width), projected.par_chunks_mut(share * 3 * width), &mut buffers);
+            let shares = (
+                tokens.par_chunks(share * width),
+                projected.par_chunks_mut(share * 3 * width),
+                &mut *buffers,
+            );
             shares.into_par_iter().for_each(|(tokens, projected, [normed, _])| {
                 block.query_key_value.product_into(block.norm.apply(tokens, normed), projected);
             });
 
             let first = if layer + 1 == self.blocks.len() { first_wanted } else { 0 };
-            heads.par_iter_mut().for_each(|head| head.attend(&projected, &block.query_key_value.bias, first));
+            heads.par_iter_mut().for_each(|head| head.attend(projected, &block.query_key_value.bias, first));
 
-            let shares = tokens[first * width..].par_chunks_mut(share * width).zip(&mut buffers);
+            let shares = tokens[first * width..].par_chunks_mut(share * width).zip(&mut *buffers);
             shares.enumerate().for_each(|(at, (tokens, buffers))| {
                 let [mixed, outputs] = buffers;
-                let mixed = sized(mixed, tokens.len());
+                let mixed = mixed.sized(tokens.len());
                 heads.iter().for_each(|head| head.write(at * share, mixed));
                 block.output.add_to(tokens, mixed, outputs);
                 block.mlp.add_to(tokens, buffers);
             });
         }
-        let mut normed = Vec::new();
-        self.final_norm.apply(&tokens[first_wanted * width..], &mut normed);
+        let normed = self.final_norm.apply(&tokens[first_wanted * width..], &mut scratch.projected).to_vec();
+        self.spare.lock().expect("no holder panics").push(scratch);
         normed
     }
 }

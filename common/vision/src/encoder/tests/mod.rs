@@ -55,7 +55,7 @@ fn tower() -> Value {
     json!({"hidden_size": WIDTH, "num_attention_heads": HEADS, "num_hidden_layers": LAYERS, "patch_size": PATCH})
 }
 
-fn tokenizer() -> Vec<u8> {
+fn tokenizer() -> String {
     let vocabulary = ["<pad>", "</s>", "<unk>", "▁a", "▁cat", "▁"].map(|piece| (piece, -1.0));
     let tokenizer = json!({
         "version": "1.0",
@@ -64,7 +64,7 @@ fn tokenizer() -> Vec<u8> {
         "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": true},
         "model": {"type": "Unigram", "unk_id": 2, "vocab": vocabulary},
     });
-    tokenizer.to_string().into_bytes()
+    tokenizer.to_string()
 }
 
 fn through_storage<T: Serialize + DeserializeOwned>(value: T) -> T {
@@ -109,9 +109,13 @@ fn texts_are_padded_and_cut_to_match_the_plain_model() {
         (&"cat ".repeat(20), model.siglip_text([4, 4, 4, 4, 4, 4, 4, 1])),
     ];
     let files = Files::siglip(&model, Dtype::F32);
+    let other_kind = tokenizer().replace("</s>", "<eos>").replace("<pad>", "</s>");
+    let refusal = files.open().unwrap().text_tower(other_kind.as_bytes(), Precision::Int8);
+    assert!(matches!(refusal, Err(EncoderError::Unsupported(_))));
     for (precision, tolerance) in TOLERANCES {
-        let weights =
-            through_storage(files.open().unwrap().text_tower(&tokenizer(), precision).unwrap().unwrap());
+        let weights = through_storage(
+            files.open().unwrap().text_tower(tokenizer().as_bytes(), precision).unwrap().unwrap(),
+        );
         assert_eq!((weights.logit_scale, weights.logit_bias), (7.389_056, -3.0));
         let encoder = TextEncoder::new(weights).unwrap();
         for (text, expected) in &cases {
