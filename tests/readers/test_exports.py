@@ -9,7 +9,6 @@ import subprocess
 from pathlib import Path
 
 import datasets
-import pyarrow as pa
 import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
@@ -68,13 +67,18 @@ def reference(tmp_path_factory):
     rows = [(f"{at}.jpg", list(COLOURS)[at % 4]) for at in range(40)]
     for name, word in rows:
         paint(folder / name, COLOURS[word], name)
-    table = pa.table(
-        {"file_name": [name for name, _ in rows], "tags": [[word] for _, word in rows]}
+    tags = datasets.Sequence(datasets.ClassLabel(names=list(COLOURS)))
+    features = datasets.Features(
+        file_name=datasets.Value("string"),
+        tags=tags,
+        taken=datasets.Value("timestamp[ns]"),
     )
-    pq.write_table(
-        table.append_column("taken", pa.array(range(40), pa.timestamp("ns"))),
-        folder / "labels.parquet",
-    )
+    columns = {
+        "file_name": [name for name, _ in rows],
+        "tags": [[word] for _, word in rows],
+        "taken": [None] * 40,
+    }
+    datasets.Dataset.from_dict(columns, features).to_parquet(folder / "labels.parquet")
     return folder
 
 

@@ -1,5 +1,6 @@
 //! When two spellings are one word, and the lists of words that users write.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
@@ -33,7 +34,8 @@ const HEADERS: [&str; 13] = [
 pub fn tidy(word: &str) -> String {
     let invisible =
         |c| matches!(c, '\u{ad}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}');
-    let composed: String = word.chars().filter(|&c| !invisible(c)).nfc().collect();
+    let composed: Cow<str> =
+        if word.is_ascii() { word.into() } else { word.chars().filter(|&c| !invisible(c)).nfc().collect() };
     let pieces = composed.split(|c: char| c.is_whitespace() || c.is_control());
     pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join(" ")
 }

@@ -19,13 +19,39 @@ pub(super) fn table(bytes: Vec<u8>) -> Result<Table<'static>> {
     // The row reader panics on kinds of value that it does not know, such as times in nanoseconds.
     let fields = schema.get_fields().iter().filter(|field| is_plain(field)).map(Arc::clone).collect();
     let projection = Type::group_type_builder(schema.name()).with_fields(fields).build()?;
+    let features = hugging_face_features(&file).unwrap_or_default();
     let rows = RowIter::from_file_into(Box::new(file)).project(Some(projection))?;
     let unreadable =
         |error| Error::new(format!("{error}; write it again with Snappy, Zstandard or no compression"));
     json::from_records(
         "Parquet",
-        rows.zip(1..).map(move |(row, number)| Ok((number, record(&row.map_err(unreadable)?)))),
+        rows.zip(1..)
+            .map(move |(row, number)| Ok((number, named(record(&row.map_err(unreadable)?), &features)))),
     )
+}
+
+fn hugging_face_features(file: &impl FileReader) -> Option<Value> {
+    let pairs = file.metadata().file_metadata().key_value_metadata()?;
+    let text = pairs.iter().find(|pair| pair.key == "huggingface")?.value.as_ref()?;
+    serde_json::from_str::<Value>(text).ok()?.pointer_mut("/info/features").map(Value::take)
+}
+
+/// Hugging Face stores a class as its place in a list of names, and "none" as -1.
+fn named(value: Value, feature: &Value) -> Value {
+    match value {
+        Value::Number(class) if feature["names"].is_array() => {
+            class.as_u64().map_or(Value::Null, |class| feature["names"][class as usize].clone())
+        }
+        Value::Array(items) if !feature.is_null() => {
+            let feature = feature.get("feature").or(feature.get(0)).unwrap_or(feature);
+            items.into_iter().map(|item| named(item, feature)).collect()
+        }
+        Value::Object(members) if !feature.is_null() => {
+            let member = |(name, value): (String, Value)| (name.clone(), named(value, &feature[name]));
+            Value::Object(members.into_iter().map(member).collect())
+        }
+        other => other,
+    }
 }
 
 fn is_plain(field: &Type) -> bool {

@@ -80,7 +80,10 @@ fn people(sidecar: &Keywords, elsewhere: &[Keywords]) -> Vec<(Field, String)> {
     let files = || [sidecar].into_iter().chain(elsewhere);
     let flat = files().flat_map(Keywords::words).map(|word| (Field::Subject, word));
     let paths: Vec<_> = files().flat_map(Keywords::by_people).collect();
-    flat.chain(in_every_field(&paths)).collect()
+    let reads_as_ours = |(field, item): &(Field, String)| {
+        Keyword::parse(*field, item).is_some_and(|it| it.is_under(&[BRANCH]))
+    };
+    flat.chain(in_every_field(&paths)).filter(|item| !reads_as_ours(item)).collect()
 }
 
 fn in_every_field(keywords: &[Keyword]) -> impl Iterator<Item = (Field, String)> {

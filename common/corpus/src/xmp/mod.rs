@@ -60,11 +60,12 @@ impl Keyword {
         Self::new([BRANCH].into_iter().chain(parents.iter().map(String::as_str)).chain([word]))
     }
 
-    /// Adobe Bridge and others write whole paths into flat fields too.
+    /// Adobe Bridge and others write whole paths into flat fields too, or with another field's separator.
     fn parse(field: Field, item: &str) -> Option<Self> {
-        let slashed =
-            field == Field::TagsList || item.strip_prefix(BRANCH).is_some_and(|r| r.starts_with('/'));
-        Self::new(item.split(if slashed { '/' } else { '|' }))
+        let mut root = item.split(['/', '|']).filter(|level| !level.trim().is_empty());
+        let is_ours = root.next().is_some_and(|root| root.trim().eq_ignore_ascii_case(BRANCH));
+        let usual = Self::new(item.split(if field == Field::TagsList { '/' } else { '|' }))?;
+        if is_ours && !usual.is_under(&[BRANCH]) { Self::new(item.split(['/', '|'])) } else { Some(usual) }
     }
 
     /// In TagsList a `/` inside a level becomes `|`, as Immich writes it.

@@ -143,8 +143,9 @@ fn machine_tags_are_known_after_another_program_rewrote_them() {
     let lightroom = packet(&["Ann", "dog", "scene", "tagmill"], &["Ann", "tagmill|scene|dog"], &[]);
     assert_eq!(keywords(&lightroom).words(), ["Ann"]);
     assert_eq!(field(&tagged(&lightroom, &[], &[]), Field::Subject), ["Ann"]);
+    assert_eq!(keywords(&packet(&["tagmill/dog"], &[], &["tagmill|dog", "Ann"])).words(), ["Ann"]);
     let added_by_hand = packet(&["dog", "sea", "scene", "sea"], &["tagmill|scene|dog", "tagmill|sea"], &[]);
-    assert_eq!(keywords(&added_by_hand).words(), ["scene", "sea"]);
+    assert_eq!(keywords(&added_by_hand).words(), ["sea", "scene"]);
     let embedded = jpeg(&packet(&["dog"], &["tagmill|dog"], &[]), &[b"dog", b"Ann"]);
     assert_eq!(inside(&embedded).words(), ["Ann"]);
 }
