@@ -65,6 +65,12 @@ pub async fn pinned_by(store: &Store, run: &str) -> Result<Vec<Id>> {
     entries.buffered(PARALLEL_REQUESTS).map_ok(Option::unwrap_or_default).try_concat().await
 }
 
+/// What the last entry of the log in `folder` refers to, whatever its type.
+pub async fn held_by(store: &Store, folder: String) -> Result<Vec<Id>> {
+    let log = Log::<PinSet>::new(store, folder);
+    Ok(store.links(&log.key(log.last_number().await?)).await?.unwrap_or_default())
+}
+
 /// Only for a run that no driver is working on.
 pub async fn unpin(store: &Store, run: &str) -> Result<()> {
     Log::<PinSet>::new(store, keys::pins(run)).erase().await

@@ -27,5 +27,5 @@ pub use object::Stored;
 pub use scheduler::{Done, Scheduler, StageProgress};
 pub use settings::{Limits, LogFormat, Overrides, Settings};
 pub use store::{Log, Store, keys};
-pub use task::{Divisible, Stage, Task};
+pub use task::{Abilities, Divisible, Stage, Task};
 pub use worker::{Context, Host, Worker};

@@ -34,6 +34,13 @@ pub struct Encoded {
     pub bytes: Bytes,
 }
 
+impl Encoded {
+    /// An object of any kind, if both its hashes hold.
+    pub fn verify(bytes: Bytes) -> Option<Self> {
+        Some(Self { id: verify(&bytes)?.0.hash, bytes })
+    }
+}
+
 thread_local! {
     /// Collects the refs of the value being encoded, so that no type can forget to declare one.
     static LINKS: RefCell<Option<BTreeSet<Id>>> = const { RefCell::new(None) };
@@ -101,14 +108,15 @@ pub fn decode<T: Stored>(key: &str, bytes: &[u8]) -> Result<T> {
 }
 
 /// Checks both hashes, and splits the header from the body.
-pub fn verify(bytes: &[u8]) -> Option<(Header, &[u8])> {
+fn verify(bytes: &[u8]) -> Option<(Header, &[u8])> {
     let header = Header::parse(bytes)?;
     let body = &bytes[Header::size(bytes)?..];
     (body.len() as u64 == header.body_bytes && Id::of(body) == header.body_hash).then_some((header, body))
 }
 
-pub struct Header {
+pub(crate) struct Header {
     pub links: Vec<Id>,
+    hash: Id,
     format: u16,
     kind: [u8; KIND_BYTES],
     body_bytes: u64,
@@ -130,6 +138,13 @@ impl Header {
         rest.get_u32_le();
         let body_bytes = rest.get_u64_le();
         let mut ids = rest.as_chunks().0.iter().copied().map(Id);
-        Some(Self { format, kind: *kind, body_bytes, body_hash: ids.next()?, links: ids.collect() })
+        Some(Self {
+            hash: Id(*hash),
+            format,
+            kind: *kind,
+            body_bytes,
+            body_hash: ids.next()?,
+            links: ids.collect(),
+        })
     }
 }

@@ -69,7 +69,7 @@ pub async fn serve_probes(address: SocketAddr, host: Option<Arc<Host>>) -> Resul
     Ok(())
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Signal {
     Interrupt,
     Terminate,

@@ -67,6 +67,27 @@ impl Spec {
     }
 }
 
+/// Asks any worker which tasks it runs.
+#[derive(Serialize, serde::Deserialize)]
+pub(crate) struct Ping {
+    pub nonce: u64,
+}
+
+/// Each kind of task that a worker runs, with its version.
+#[derive(Clone, PartialEq, Serialize, serde::Deserialize)]
+pub struct Abilities(pub(crate) Vec<(String, u32)>);
+
+impl Stored for Abilities {
+    const KIND: &'static str = "abilities";
+}
+
+impl Task for Ping {
+    const STAGE: Stage = "any";
+    const KIND: &'static str = "ping";
+    const VERSION: u32 = 1;
+    type Output = Abilities;
+}
+
 /// The id of the object that a task writes.
 pub(crate) fn output_of(task: Id) -> Id {
     object::digest(&("output", task))

@@ -112,7 +112,7 @@ impl Shared {
                 }
                 Some(_) => broker_seen = Instant::now(),
                 None if broker_seen.elapsed() > self.limits.outage_deadline => {
-                    drop(self.queue.depth(stage).await?)
+                    self.queue.depth(stage).await?;
                 }
                 None => {}
             }

@@ -21,8 +21,10 @@ pub(crate) use self::pins::PinSet;
 use self::pins::Pins;
 use crate::object::{self, Encoded};
 use crate::queue::Queue;
-use crate::task::{Role, Spec, output_of};
-use crate::{Divisible, Error, Failure, Id, Limits, Ref, Result, Stage, Store, Stored, Task, keys};
+use crate::task::{Ping, Role, Spec, output_of};
+use crate::{
+    Abilities, Divisible, Error, Failure, Id, Limits, Ref, Result, Stage, Store, Stored, Task, keys,
+};
 
 #[derive(Clone)]
 pub struct Scheduler {
@@ -89,7 +91,7 @@ impl Scheduler {
 
     /// Any number of calls may be in flight: only a window of them is published.
     pub async fn run<T: Task>(&self, task: T) -> Result<Ref<T::Output>> {
-        Ok(self.see_through::<T>(Spec::new(&task, Role::Whole, None), true).await?.output)
+        Ok(self.see_through(T::STAGE, Spec::new(&task, Role::Whole, None), true).await?.output)
     }
 
     /// Runs a batch, or each of its parts alone if it keeps crashing. A crash that an earlier run suffered
@@ -101,7 +103,7 @@ impl Scheduler {
         retry_crashes: bool,
     ) -> Result<Vec<(T, Result<Done<T::Output>, Failure>)>> {
         let try_as = |task: T, role, parent| async move {
-            match self.see_through::<T>(Spec::new(&task, role, parent), retry_crashes).await {
+            match self.see_through(T::STAGE, Spec::new(&task, role, parent), retry_crashes).await {
                 Ok(done) => Ok((task, Ok(done))),
                 Err(Error::Task(failure)) => Ok((task, Err(failure))),
                 Err(error) => Err(error),
@@ -119,20 +121,18 @@ impl Scheduler {
         }
     }
 
-    /// Spawned, so that a caller which stops polling one task cannot hold up the window for the others.
-    async fn see_through<T: Task>(&self, spec: Spec, retry_crashes: bool) -> Result<Done<T::Output>> {
-        let (task, reused) =
-            self.spawn_dispatch(T::STAGE, spec, retry_crashes).await.map_err(Error::permanent)??;
-        Ok(Done { task, output: Ref::new(output_of(task)), reused })
+    /// What one of `stage`'s workers can do. It answers only if it shares the store and can write to it.
+    pub async fn ping(&self, stage: Stage) -> Result<Arc<Abilities>> {
+        let ping = Spec::new(&Ping { nonce: fastrand::u64(..) }, Role::Whole, None);
+        self.get(self.see_through(stage, ping, true).await?.output).await
     }
 
-    fn spawn_dispatch(
-        &self,
-        stage: Stage,
-        spec: Spec,
-        retry_crashes: bool,
-    ) -> AbortOnDropHandle<Result<(Id, bool)>> {
-        AbortOnDropHandle::new(tokio::spawn(self.shared.clone().dispatch(stage, spec, retry_crashes)))
+    /// Spawned, so that a caller which stops polling one task cannot hold up the window for the others.
+    async fn see_through<O>(&self, stage: Stage, spec: Spec, retry_crashes: bool) -> Result<Done<O>> {
+        let dispatch =
+            AbortOnDropHandle::new(tokio::spawn(self.shared.clone().dispatch(stage, spec, retry_crashes)));
+        let (task, reused) = dispatch.await.map_err(Error::permanent)??;
+        Ok(Done { task, output: Ref::new(output_of(task)), reused })
     }
 
     pub async fn get<T: Stored>(&self, object: Ref<T>) -> Result<Arc<T>> {
@@ -145,6 +145,15 @@ impl Scheduler {
         let id = encoded.id;
         self.put_encoded(encoded).await?;
         Ok(Ref::new(id))
+    }
+
+    /// A task's output under its content hash, as a model's parts must be.
+    pub async fn by_content<T: Stored>(&self, output: Ref<T>) -> Result<Ref<T>> {
+        let key = keys::object(output.id());
+        let encoded =
+            self.shared.store.read(&key).await?.and_then(Encoded::verify).ok_or(Error::Damaged { key })?;
+        let id = encoded.id;
+        self.put_encoded(encoded).await.map(|()| Ref::new(id))
     }
 
     /// Stores an object as it was encoded elsewhere.

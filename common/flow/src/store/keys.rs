@@ -4,6 +4,7 @@ use crate::Id;
 
 /// The folders whose entries are named by an id and live as long as it does.
 pub(crate) const BY_ID: [&str; 4] = ["objects", "tasks", "attempts", DAMAGED];
+pub const PINS: &str = "pins";
 pub(crate) const DAMAGED: &str = "damaged";
 
 pub fn object(id: Id) -> String {
@@ -22,8 +23,8 @@ pub(crate) fn damaged(id: Id) -> String {
     format!("{DAMAGED}/{id}")
 }
 
-pub fn pins(run: &str) -> String {
-    format!("pins/{run}")
+pub(crate) fn pins(run: &str) -> String {
+    format!("{PINS}/{run}")
 }
 
 /// The id in a key under one of [`BY_ID`].

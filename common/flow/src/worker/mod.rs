@@ -19,7 +19,8 @@ use tokio_util::sync::CancellationToken;
 pub use self::context::Context;
 use crate::clock::Backoff;
 use crate::queue::Queue;
-use crate::{Error, Limits, Result, Stage, Store, Task, metrics, object};
+use crate::task::Ping;
+use crate::{Abilities, Error, Limits, Result, Stage, Store, Task, metrics, object};
 
 type Handler = Box<dyn Fn(Context, &[u8]) -> BoxFuture<'static, Result<Bytes>> + Send + Sync>;
 
@@ -34,15 +35,22 @@ impl Worker {
         Self { stage, handlers: BTreeMap::new() }
     }
 
-    pub fn stage(&self) -> Stage {
-        self.stage
+    pub fn abilities(&self) -> Abilities {
+        Abilities(self.handlers.keys().cloned().collect())
     }
 
-    pub fn handle<T: Task, F>(mut self, run: impl Fn(Context, T) -> F + Send + Sync + 'static) -> Self
+    pub fn handle<T: Task, F>(self, run: impl Fn(Context, T) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<T::Output>> + Send + 'static,
     {
         assert_eq!(T::STAGE, self.stage, "{} belongs to another stage", T::KIND);
+        self.register(run)
+    }
+
+    fn register<T: Task, F>(mut self, run: impl Fn(Context, T) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<T::Output>> + Send + 'static,
+    {
         let handler = move |context, body: &[u8]| {
             let running = object::from_body(body).map(|task| run(context, task));
             async move {
@@ -103,7 +111,8 @@ impl Host {
 
     /// Runs `worker` until the host is drained, reconnecting without limit.
     pub async fn serve(self: Arc<Self>, worker: Worker) {
-        let (stage, worker) = (worker.stage, Arc::new(worker));
+        let (stage, abilities) = (worker.stage, worker.abilities());
+        let worker = Arc::new(worker.register(move |_, _: Ping| std::future::ready(Ok(abilities.clone()))));
         metrics::announce(stage);
         let mut in_hand = JoinSet::new();
         self.draining.run_until_cancelled(self.take_deliveries(&worker, &mut in_hand)).await;
