@@ -15,6 +15,13 @@ pub struct Prompts {
 }
 
 impl Prompts {
+    /// Takes one or more embeddings of equal length.
+    pub fn new(embeddings: &[Vec<f32>], logit_scale: f32, logit_bias: f32) -> Self {
+        let embeddings =
+            Array2::from_shape_fn((embeddings.len(), embeddings[0].len()), |(row, col)| embeddings[row][col]);
+        Self { embeddings, logit_scale, logit_bias }
+    }
+
     /// The encoder's own logit that `word` describes the image with this embedding.
     pub fn logit(&self, word: u32, image: &[f32]) -> f32 {
         self.logit_scale * dot(row(&self.embeddings, word as usize), image) + self.logit_bias

@@ -6,6 +6,8 @@ use tagmill_corpus::source::SkipKind;
 use tagmill_flow::{Error, Id, Ref, Result, Store, Stored};
 use tagmill_vision::encoder::{ImageWeights, TextWeights};
 
+use crate::classic::{Codebook, Descriptors};
+
 const PARALLEL_READS: usize = 16;
 
 #[derive(Serialize, Deserialize)]
@@ -24,7 +26,20 @@ impl Stored for TextTower {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FeatureKind {
-    Embedding { encoder: Ref<ImageTower> },
+    Embedding {
+        encoder: Ref<ImageTower>,
+    },
+    Visterms {
+        palette: Ref<Codebook>,
+        codebook: Ref<Codebook>,
+    },
+    Regions,
+    /// To fit a palette to.
+    PixelSample,
+    /// To fit visterms to.
+    BlockSample {
+        palette: Ref<Codebook>,
+    },
 }
 
 /// What to compute from each image. Images are decoded again only when this changes.
@@ -52,6 +67,11 @@ impl Embedding {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Feature {
     Embedding(Embedding),
+    /// The visterm of each block.
+    Visterms(Vec<u16>),
+    Regions(Descriptors),
+    /// Points to fit a codebook to.
+    Sample(Descriptors),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,18 @@
 //! The tasks, artifacts and models that tagmill's stages hand each other.
 
+pub mod classic;
+mod declare;
 pub mod extract;
 pub mod features;
+mod load;
+pub mod matching;
+pub mod model;
+pub mod refine;
+pub mod retrieve;
+pub mod space;
+pub mod train;
+
+pub use load::{all, optional};
 
 /// The five kinds of worker, in the order that an image meets them.
 pub mod stage {

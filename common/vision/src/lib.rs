@@ -1,4 +1,5 @@
 //! Bytes to pixels to features, for tagmill.
 
+pub mod classic;
 pub mod decode;
 pub mod encoder;

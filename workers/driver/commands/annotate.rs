@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroU16;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -68,7 +68,16 @@ pub struct Annotate {
     output: OutputArgs,
 }
 
-fn between_zero_and(most: f64, text: &str) -> Result<f64, String> {
+/// What `--words` names.
+pub(super) fn word_list(path: &Path) -> Result<WordList> {
+    Ok(if path == Path::new("builtin") {
+        WordList::builtin()
+    } else {
+        WordList::plain(tagmill_corpus::words::read_list(path)?)
+    })
+}
+
+pub(super) fn between_zero_and(most: f64, text: &str) -> Result<f64, String> {
     text.parse()
         .ok()
         .filter(|value| (0.0..=most).contains(value))
@@ -137,9 +146,7 @@ impl Annotate {
             });
         }
         let (name, words) = match self.words.as_ref().filter(|path| path.as_os_str() != "builtin") {
-            Some(path) => {
-                (path.display().to_string(), WordList::plain(tagmill_corpus::words::read_list(path)?))
-            }
+            Some(path) => (path.display().to_string(), word_list(path)?),
             None => ("the built-in words".to_owned(), WordList::builtin()),
         };
         Ok(Vocabulary::List { name, words, encoder: Origin::parse(&self.encoder)? })

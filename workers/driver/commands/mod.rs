@@ -7,6 +7,7 @@ mod evaluate;
 mod export;
 mod failed;
 mod gc;
+mod label_options;
 mod model;
 mod replay;
 mod status;

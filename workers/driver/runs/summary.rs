@@ -47,6 +47,16 @@ pub async fn say_ending(store: &Store, state: &RunState, written: Option<String>
     Ok(if tolerated { ExitCode::SUCCESS } else { code })
 }
 
+/// [`say_failures`] for a run over labels, `missing` of whose images were not found and were named at its start.
+pub async fn say_unread(store: &Store, state: &RunState, missing: usize) -> Result<ExitCode> {
+    let code = say_failures(store, state).await?;
+    if missing == 0 {
+        return Ok(code);
+    }
+    say(format_args!("Left out as missing: {}.", counted(missing as u64, "labelled image")));
+    Ok(ExitCode::from(SOME_IMAGES_FAILED))
+}
+
 /// Names the first failures, and the commands that deal with them. Returns the exit code that they call for.
 pub async fn say_failures(store: &Store, state: &RunState) -> Result<ExitCode> {
     if state.counts.failed == 0 {

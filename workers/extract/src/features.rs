@@ -5,12 +5,16 @@ use std::sync::Arc;
 use image::RgbImage;
 use tagmill_flow::{Context, Id, Result};
 use tagmill_schema::features::{Embedding, Extracted, Feature, FeatureKind, FeatureSettings, Features};
+use tagmill_vision::classic::Thumbnail;
 use tagmill_vision::decode::decode;
 use tagmill_vision::encoder::ImageEncoder;
+
+use crate::classic::{self, Classic};
 
 /// A [`FeatureKind`] with what it needs loaded.
 enum Extractor {
     Embedding(Arc<ImageEncoder>),
+    Classic(Classic),
 }
 
 impl Extractor {
@@ -19,18 +23,29 @@ impl Extractor {
             FeatureKind::Embedding { encoder } => {
                 Self::Embedding(context.prepared(*encoder, |tower| Ok(ImageEncoder::new(tower.0))).await?)
             }
+            FeatureKind::Visterms { palette, codebook } => {
+                let codebook = context.prepared(*codebook, |codebook| Ok(codebook.0.quantiser())).await?;
+                Self::Classic(Classic::Visterms(classic::palette(context, *palette).await?, codebook))
+            }
+            FeatureKind::Regions => Self::Classic(Classic::Regions),
+            FeatureKind::PixelSample => Self::Classic(Classic::PixelSample),
+            FeatureKind::BlockSample { palette } => {
+                Self::Classic(Classic::BlockSample(classic::palette(context, *palette).await?))
+            }
         })
     }
 
     fn min_side(&self) -> u32 {
         match self {
             Self::Embedding(encoder) => encoder.min_side(),
+            Self::Classic(_) => Thumbnail::MIN_SIDE,
         }
     }
 
     fn apply(&self, image: &RgbImage) -> Feature {
         match self {
             Self::Embedding(encoder) => Feature::Embedding(Embedding::new(&encoder.embed(image))),
+            Self::Classic(classic) => classic.apply(&Thumbnail::new(image)),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The tagmill worker that turns images and words into features.
 
+mod classic;
 mod features;
 mod images;
 mod probe;

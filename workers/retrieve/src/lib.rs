@@ -1,1 +1,11 @@
-//! The tagmill worker that picks initial words and candidate reference images.
+//! The tagmill worker that finds the reference images worth comparing.
+
+mod index;
+mod initial;
+
+use tagmill_flow::Worker;
+use tagmill_schema::stage;
+
+pub fn worker() -> Worker {
+    Worker::new(stage::RETRIEVE).handle(index::run).handle(initial::run)
+}

@@ -90,11 +90,16 @@ impl<Image> Labelled<Image> {
 
     /// Each image with its labels. Every spelling of a tag has become the commonest one.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Image, Vec<Label>)> {
+        self.images.iter().enumerate().map(|(index, (image, _))| (image, self.labels(index)))
+    }
+
+    /// The labels of the image at this place in [`Self::iter`].
+    pub fn labels(&self, index: usize) -> Vec<Label> {
         let label = |said: &Said| {
             let (text, source) = self.texts[said.text as usize].clone();
             Label { text, source, weight: said.weight, rejected: said.rejected }
         };
-        self.images.iter().map(move |(image, said)| (image, said.iter().map(label).collect()))
+        self.images[index].1.iter().map(label).collect()
     }
 
     /// Sorts, unites the spellings of each tag, and says each thing once for each image.

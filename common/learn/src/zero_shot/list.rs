@@ -99,6 +99,11 @@ impl WordList {
         &self.places[word].parents
     }
 
+    /// Whether the word at this index would insult or guess at a person if it were wrong.
+    pub fn is_guarded(&self, word: usize) -> bool {
+        self.places[word].prior == Prior::Guarded
+    }
+
     /// Every text to embed. The first are the words' own, so row `i` of the embeddings is word `i`.
     pub fn prompts(&self) -> Vec<String> {
         self.prompts.iter().map(|(text, _)| text.clone()).collect()

@@ -1,0 +1,191 @@
+//! The plan of `train`: index the reference, choose settings on held-out folds, calibrate, and train on it all.
+
+use futures::future::try_join_all;
+use tagmill_flow::{Ref, Result, Scheduler};
+use tagmill_learn::decision::{Calibration, Decision, Method};
+use tagmill_schema::features::Selection;
+use tagmill_schema::matching::{BuildCosine, BuildCrm};
+use tagmill_schema::model::{
+    CosineIndex, CrmIndex, Index, Prompts, Shard, Trained, Vectors, Weights, WordCounts,
+};
+use tagmill_schema::retrieve::IndexTexts;
+use tagmill_schema::train::{FitSpace, FitStandardiser, Project, StartWeights};
+
+use super::crm::Tuner;
+use super::pamir::{Schedule, Trainer};
+use super::reference::{Partition, Reference};
+use super::validation::Validation;
+
+/// Means and document frequencies are taken from the first images, which are a random sample.
+const STATISTICS_SAMPLE: usize = 8192;
+const PAMIR_SHARD_SIZE: usize = 16_384;
+const INDEX_SHARD_SIZE: usize = 32_768;
+/// Kernel ridge needs refine to hold every reference image's vector.
+const MOST_IMAGES_FOR_RIDGE: usize = 32_768;
+
+/// What is not given is chosen by the reference's size or by validation.
+pub struct Recipe {
+    pub method: Method,
+    /// The features include a grid of regions, so the hybrid gains from CRM.
+    pub has_regions: bool,
+    pub pamir_shards: Option<usize>,
+    pub index_shards: Option<usize>,
+    pub kernel_power: Option<f32>,
+    pub beam_width: Option<usize>,
+}
+
+impl Recipe {
+    pub fn uses_pamir(&self) -> bool {
+        !matches!(self.method, Method::Crm | Method::BsCrm)
+    }
+
+    pub fn uses_crm(&self) -> bool {
+        !self.uses_pamir() || (self.method == Method::Hybrid && self.has_regions)
+    }
+}
+
+pub struct Outcome {
+    pub model: Ref<Trained>,
+    pub calibration: Calibration,
+    /// The settings that were used, as headings and values.
+    pub settings: Vec<(String, String)>,
+}
+
+struct Plan<'a> {
+    scheduler: &'a Scheduler,
+    reference: &'a Reference,
+    recipe: &'a Recipe,
+    validation: Validation<'a>,
+    /// The model before it has weights or indexes.
+    bare: Trained,
+}
+
+/// PAMIR, trained.
+struct Ranking {
+    schedule: Schedule,
+    vectors: Vec<Shard<Vectors>>,
+    on_everything: Ref<Weights>,
+    without_each_fold: Vec<Ref<Weights>>,
+}
+
+pub async fn train(
+    scheduler: &Scheduler,
+    reference: &Reference,
+    prompts: Option<Ref<Prompts>>,
+    recipe: &Recipe,
+) -> Result<Outcome> {
+    let (method, images) = (recipe.method, reference.images.len());
+    let sample = reference.select(scheduler, 0..images.min(STATISTICS_SAMPLE)).await?;
+    let space = scheduler.by_content(scheduler.run(FitSpace { sample }).await?).await?;
+    let counts = scheduler.put(&WordCounts(reference.reading.counts.clone())).await?;
+    let partition = reference.cut(scheduler, recipe.index_shards, INDEX_SHARD_SIZE).await?;
+    let shards = partition.build(scheduler, |images| BuildCosine { space, images }).await?;
+    let bare = Trained {
+        space,
+        weights: None,
+        prompts: None,
+        counts,
+        texts: partition.texts.clone(),
+        text_index: None,
+        indexes: Vec::new(),
+        decision: Decision::uncalibrated(method),
+    };
+    let validation = Validation::new(scheduler, reference, space, &shards).await?;
+    let plan = Plan { scheduler, reference, recipe, validation, bare };
+    let (ranking, crm) = futures::try_join!(plan.pamir(prompts), plan.crm(&partition, sample))?;
+    let settings = describe(ranking.as_ref(), crm.as_ref(), shards.len());
+
+    let mut model = Trained { prompts: prompts.filter(|_| method == Method::Hybrid), ..plan.bare.clone() };
+    // Hu's methods search only what the initial words retrieve. The hybrid's cosine search is cheap enough not to.
+    let follows_hu = matches!(method, Method::Expand | Method::Rerank);
+    if follows_hu || method == Method::Hybrid {
+        let for_ridge = ranking.as_ref().filter(|_| !follows_hu && images <= MOST_IMAGES_FOR_RIDGE);
+        let vectors = for_ridge.map(|ranking| ranking.vectors.clone()).unwrap_or_default();
+        model.indexes.push(Index::Cosine(CosineIndex { shards, retrieved_only: follows_hu, vectors }));
+    }
+    if follows_hu || (ranking.is_some() && crm.is_some()) {
+        let index = scheduler.run(IndexTexts { texts: partition.texts }).await?;
+        model.text_index = Some(scheduler.by_content(index).await?);
+    }
+    model
+        .indexes
+        .extend(crm.map(|index| Index::Crm(CrmIndex { retrieved_only: ranking.is_some(), ..index })));
+
+    let without = |fold: usize| Trained {
+        weights: ranking.as_ref().map(|ranking| ranking.without_each_fold[fold]),
+        ..model.clone()
+    };
+    let trials: Vec<_> = (0..plan.validation.folds.len()).map(without).collect();
+    let calibration =
+        scheduler.get(plan.validation.calibrate(&trials, method, counts).await?).await?.0.clone();
+    model.weights = ranking.map(|ranking| ranking.on_everything);
+    model.decision = calibration.decision.clone();
+    Ok(Outcome { model: scheduler.put(&model).await?, calibration, settings })
+}
+
+impl Plan<'_> {
+    async fn pamir(&self, prompts: Option<Ref<Prompts>>) -> Result<Option<Ranking>> {
+        if !self.recipe.uses_pamir() {
+            return Ok(None);
+        }
+        let (scheduler, Trained { space, counts, .. }) = (self.scheduler, self.bare.clone());
+        let partition = self.reference.cut(scheduler, self.recipe.pamir_shards, PAMIR_SHARD_SIZE).await?;
+        let (vectors, start) = futures::try_join!(
+            partition.build(scheduler, |images| Project { space, images }),
+            scheduler.run(StartWeights { space, words: self.reference.reading.words.len(), prompts }),
+        )?;
+        let trainer = Trainer {
+            scheduler,
+            start,
+            vectors: &vectors,
+            texts: &partition.texts,
+            counts,
+            seed: self.reference.seed,
+        };
+        let schedule = trainer.tune(&self.validation, &self.bare).await?;
+        let folds =
+            try_join_all(self.validation.folds.iter().map(|fold| trainer.train(schedule, Some(fold.hidden))));
+        let (whole, without_each_fold) = futures::try_join!(trainer.train(schedule, None), folds)?;
+        Ok(Some(Ranking {
+            schedule,
+            vectors,
+            on_everything: scheduler.by_content(whole).await?,
+            without_each_fold,
+        }))
+    }
+
+    async fn crm(&self, partition: &Partition, sample: Ref<Selection>) -> Result<Option<CrmIndex>> {
+        if !self.recipe.uses_crm() {
+            return Ok(None);
+        }
+        let standardiser =
+            self.scheduler.by_content(self.scheduler.run(FitStandardiser { sample }).await?).await?;
+        let shards = partition.build(self.scheduler, |images| BuildCrm { standardiser, images }).await?;
+        Tuner { validation: &self.validation, bare: &self.bare, recipe: self.recipe }
+            .tune(standardiser, shards)
+            .await
+            .map(Some)
+    }
+}
+
+fn describe(ranking: Option<&Ranking>, crm: Option<&CrmIndex>, index_shards: usize) -> Vec<(String, String)> {
+    let pamir = ranking.map(|Ranking { schedule, vectors, .. }| {
+        (
+            "PAMIR",
+            format!(
+                "c = {}, rounds = {}, shards = {}",
+                schedule.aggressiveness,
+                schedule.rounds,
+                vectors.len()
+            ),
+        )
+    });
+    let crm = crm.map(|CrmIndex { kernel, smoothing, beam, .. }| {
+        let beam = beam.map_or("no beam".to_owned(), |beam| format!("beam width = {}", beam.width));
+        let (p, beta, mu, temperature) =
+            (kernel.power, kernel.bandwidth, smoothing.mu, smoothing.temperature);
+        ("CRM", format!("p = {p}, β = {beta}, μ = {mu}, temperature = {temperature:.1}, {beam}"))
+    });
+    let all = pamir.into_iter().chain(crm).chain([("Index shards", index_shards.to_string())]);
+    all.map(|(heading, value)| (heading.to_owned(), value)).collect()
+}
