@@ -105,8 +105,8 @@ impl Destination {
             (None, Some(implied)) if !implied.is_sidecars() => implied,
             (None, _) => {
                 return usage(format!(
-                    "the format of {} is not known; end it in .jsonl, .json, .csv, .tsv or .parquet, end a folder \
-                     in /, or add --format (txt and xmp write sidecars)",
+                    "the format of {} is not known; end it in .jsonl, .json, .csv, .tsv or .parquet, end a \
+                     folder in /, or add --format (txt and xmp write sidecars)",
                     path.display()
                 ));
             }

@@ -1,4 +1,4 @@
-//! Which `.txt` files of a folder an export wrote. The files have no room for a mark, since tools read every word.
+//! Which `.txt` files of a folder an export wrote. They have no room for a mark: tools read every word.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +27,8 @@ impl Receipts {
     }
 
     pub(super) fn to_text(&self) -> String {
-        let title = "# Hashes of the .txt files here that tagmill wrote. It replaces only these, and learns from none.\n";
+        let title =
+            "# Hashes of the .txt files that tagmill wrote here, which it replaces and never learns from.\n";
         [title.to_owned()]
             .into_iter()
             .chain(self.0.iter().map(|receipt| format!("{receipt:016x}\n")))

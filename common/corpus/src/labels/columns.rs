@@ -24,8 +24,8 @@ pub(super) enum Role {
 const NAMES: [(Role, &str); 8] = [
     (
         Role::Image,
-        "filename filepath imagepath imgpath path file imagefile imagefilename imagename image img photo picture \
-         imageid imgid photoid key name id imageurl url",
+        "filename filepath imagepath imgpath path file imagefile imagefilename imagename image img photo \
+         picture imageid imgid photoid key name id imageurl url",
     ),
     (
         Role::Tags,
