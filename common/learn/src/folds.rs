@@ -1,6 +1,8 @@
 //! Which reference images are held out, and when.
 
-use crate::{Rows, Scored};
+use std::collections::BTreeMap;
+
+use crate::{Rows, Scored, Texts, WordCounts, distinct_words};
 
 const FOLDS: usize = 5;
 /// No more images than this are ever scored in validation.
@@ -15,6 +17,17 @@ pub struct Fold {
     pub scored: Vec<u32>,
     /// Those and their near copies, ascending.
     pub hidden: Vec<u32>,
+}
+
+impl Fold {
+    /// The words that have no example outside this fold.
+    pub fn untestable(&self, texts: &Texts, counts: &WordCounts) -> impl Iterator<Item = u32> {
+        let mut hidden = BTreeMap::<u32, u32>::new();
+        for word in self.hidden.iter().flat_map(|&image| distinct_words(&texts.mentions[image as usize])) {
+            *hidden.entry(word.id).or_default() += 1;
+        }
+        hidden.into_iter().filter(|&(word, hidden)| hidden == counts.of(word)).map(|(word, _)| word)
+    }
 }
 
 /// Cuts the first images of a reference of `images` into folds, given their nearest neighbours.

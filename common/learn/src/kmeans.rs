@@ -15,6 +15,7 @@ const BATCH: usize = 96;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Codebook {
     /// A row for each centre.
+    #[serde(with = "crate::floats::matrix")]
     pub centres: Array2<f32>,
 }
 

@@ -5,6 +5,7 @@
 
 pub mod crm;
 pub mod decision;
+pub mod floats;
 pub mod folds;
 pub mod kmeans;
 mod linear;

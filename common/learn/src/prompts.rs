@@ -9,6 +9,7 @@ use crate::vectors::{row, row_mut};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prompts {
     /// A unit row for each word.
+    #[serde(with = "crate::floats::matrix")]
     pub embeddings: Array2<f32>,
     pub logit_scale: f32,
     pub logit_bias: f32,

@@ -8,7 +8,7 @@ use crate::{Rows, Scored};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Vectors {
-    Dense(Array2<f32>),
+    Dense(#[serde(with = "crate::floats::matrix")] Array2<f32>),
     /// Each row is sorted by id.
     Sparse {
         cols: usize,

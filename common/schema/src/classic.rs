@@ -13,5 +13,6 @@ stored!(Codebook(tagmill_learn::kmeans::Codebook) = "codebook");
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Descriptors {
     pub cols: usize,
+    #[serde(with = "tagmill_learn::floats")]
     pub values: Vec<f32>,
 }

@@ -1,7 +1,9 @@
 //! The train worker's tasks: which words go with which features?
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
-use tagmill_flow::Ref;
+use tagmill_flow::{Ref, Stored};
 use tagmill_learn as learn;
 use tagmill_learn::decision::Method;
 use tagmill_learn::kmeans::KMeans;
@@ -86,8 +88,16 @@ pub struct Calibrate {
 }
 task!(Calibrate: TRAIN, "calibrate", version 1 => Calibration);
 
-stored!(
+#[derive(Serialize, Deserialize)]
+pub struct Truths {
     /// The words of each image of the evidence.
-    Truths(Vec<Vec<u32>>) = "truths"
-);
+    pub words: Vec<Vec<u32>>,
+    /// Words that have no example outside one fold.
+    pub untestable: BTreeSet<u32>,
+}
+
+impl Stored for Truths {
+    const KIND: &'static str = "truths";
+}
+
 stored!(Calibration(learn::decision::Calibration) = "calibration");

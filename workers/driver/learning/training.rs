@@ -140,13 +140,16 @@ fn quality(calibration: &Calibration) -> Vec<(String, String)> {
         format!("F1 {:.1}, overall F1 {:.1}", 100.0 * quality.f1, 100.0 * quality.overall_f1)
     };
     let mut lines = vec![("Threshold".to_owned(), decision.threshold.to_string())];
-    if at_top.images == 0 {
-        lines.push(("Held out".into(), "nothing, since the reference has no two different pictures".into()));
+    if at_top.words == 0 {
+        lines.push(("Quality".into(), "not measured, since no word has two different pictures".into()));
         return lines;
     }
     let caution = if at_top.images < FEW_IMAGES { ", too few for more than a hint of quality" } else { "" };
     lines.extend([
-        ("Held out".into(), counted(at_top.images, "image") + caution),
+        (
+            "Held out".into(),
+            format!("{} and {}{caution}", counted(at_top.images, "image"), counted(at_top.words, "word")),
+        ),
         (
             "Quality".into(),
             format!("{} at the threshold; {} with --top {top}", scores(at_threshold), scores(at_top)),

@@ -1,5 +1,7 @@
 //! Held-out folds, and scoring trial models on them through the flow that tags a corpus.
 
+use std::collections::BTreeSet;
+
 use futures::future::try_join_all;
 use tagmill_flow::{Ref, Result, Scheduler};
 use tagmill_learn::Rows;
@@ -35,6 +37,7 @@ pub struct Validation<'a> {
     pub folds: Vec<Fold>,
     /// The number of tags that settings are compared at.
     pub top: usize,
+    untestable: BTreeSet<u32>,
 }
 
 impl<'a> Validation<'a> {
@@ -59,13 +62,17 @@ impl<'a> Validation<'a> {
         let nearest: Rows<_> = try_join_all(nearest).await?.into_iter().flatten().collect();
 
         let truths = reference.reading.texts.truths(sample);
-        let mut validation = Self { scheduler, folds: Vec::new(), top: customary_top(&truths) };
+        let mut validation =
+            Self { scheduler, folds: Vec::new(), top: customary_top(&truths), untestable: BTreeSet::new() };
         for fold in folds(reference.images.len(), &nearest) {
             let select = async |images: &[u32]| {
                 scheduler
                     .put(&Selection(images.iter().map(|&image| reference.images[image as usize]).collect()))
                     .await
             };
+            validation
+                .untestable
+                .extend(fold.untestable(&reference.reading.texts, &reference.reading.counts));
             validation.folds.push(Fold {
                 selections: try_join_all(fold.scored.chunks(GROUP_IMAGES).map(select)).await?,
                 truths: fold.scored.iter().map(|&image| truths[image as usize].clone()).collect(),
@@ -124,7 +131,10 @@ impl<'a> Validation<'a> {
         let findings = self.find(models, Choice::default()).await?;
         let evidence =
             try_join_all(findings.into_iter().map(|findings| self.scheduler.run(findings))).await?;
-        let truths = self.scheduler.put(&Truths(self.truths().cloned().collect())).await?;
+        let truths = self
+            .scheduler
+            .put(&Truths { words: self.truths().cloned().collect(), untestable: self.untestable.clone() })
+            .await?;
         self.scheduler.run(Calibrate { method, evidence, truths, counts }).await
     }
 }

@@ -13,7 +13,8 @@ pub async fn run(context: Context, task: Calibrate) -> Result<Calibration> {
     )?;
     let calibrate = move || {
         let evidence = evidence.iter().flat_map(|images| &images.0).collect();
-        HeldOut { evidence, truths: &truths.0, counts: &counts.0 }.calibrate(task.method)
+        HeldOut { evidence, truths: &truths.words, untestable: &truths.untestable, counts: &counts.0 }
+            .calibrate(task.method)
     };
     Ok(Calibration(context.compute(calibrate).await))
 }

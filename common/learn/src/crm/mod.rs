@@ -74,13 +74,20 @@ impl<'a> Relevance<'a> {
         crate::best(words.map(|word| Scored { score: self.probability(word.id), ..word }), count)
     }
 
-    /// P(w|J) for each neighbour.
-    fn given_each(&self, word: u32) -> Vec<f64> {
-        let prior = self.smoothing * self.counts.of(word).max(1) as f32;
-        let given = |(image, length): (&Neighbour<'_>, &f32)| {
-            let own = distinct_words(image.mentions).find(|own| own.id == word).map_or(0.0, |own| own.score);
-            f64::from((prior + own) / length)
+    /// For each of `words`, P(w|J) for each neighbour.
+    fn given_each(&self, words: &[u32]) -> Vec<Vec<f32>> {
+        let smoothed = |&word: &u32| {
+            let prior = self.smoothing * self.counts.of(word).max(1) as f32;
+            self.lengths.iter().map(|length| prior / length).collect()
         };
-        self.neighbours.iter().zip(&self.lengths).map(given).collect()
+        let mut given: Vec<Vec<f32>> = words.iter().map(smoothed).collect();
+        for (image, neighbour) in self.neighbours.iter().enumerate() {
+            for own in distinct_words(neighbour.mentions) {
+                if let Some(index) = words.iter().position(|&word| word == own.id) {
+                    given[index][image] += own.score / self.lengths[image];
+                }
+            }
+        }
+        given
     }
 }

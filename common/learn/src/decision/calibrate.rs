@@ -17,6 +17,9 @@ pub struct HeldOut<'a> {
     pub evidence: Vec<&'a Evidence>,
     /// The words of each of those images.
     pub truths: &'a [Vec<u32>],
+    /// Words whose examples are all held out together: a single picture, or copies of one. They would only ever
+    /// seem wrong, and so teach fusion to distrust the very examples that it will have.
+    pub untestable: &'a BTreeSet<u32>,
     pub counts: &'a WordCounts,
 }
 
@@ -34,23 +37,24 @@ impl HeldOut<'_> {
         decision.taught = self.fit_taught(&decision);
         decision.untaught = self.fit_untaught(&decision.untaught);
 
-        // The labels cannot say whether a word that they never use is right.
         let logits = |evidence: &&Evidence| -> Vec<f32> {
             let all = decision.logits(evidence, self.counts).into_iter().zip(evidence.words());
-            all.map(|(logit, &word)| if self.counts.of(word) > 0 { logit } else { f32::MIN }).collect()
+            all.map(|(logit, &word)| if self.is_testable(word) { logit } else { f32::MIN }).collect()
         };
         let logits: Vec<_> = self.evidence.iter().map(logits).collect();
+        let testable =
+            |truth: &Vec<u32>| truth.iter().copied().filter(|&word| self.is_testable(word)).collect();
+        let truths: Vec<Vec<u32>> = self.truths.iter().map(testable).collect();
         let quality = |decision: &Decision, top: Option<usize>| {
             let mut tally = Tally::default();
-            for ((evidence, logits), truth) in self.evidence.iter().zip(&logits).zip(self.truths) {
+            for ((evidence, logits), truth) in self.evidence.iter().zip(&logits).zip(&truths) {
                 let tags = decision.choose(evidence, logits, self.counts, Choice { top, min_score: None });
                 tally.add(tags.iter().map(|tag| tag.id), truth);
             }
             tally.quality()
         };
         let top = customary_top(self.truths);
-        let learnable = self.truths.iter().flatten().filter(|&&word| self.counts.of(word) > 1);
-        if learnable.count() >= FEWEST_TO_TUNE {
+        if truths.iter().flatten().count() >= FEWEST_TO_TUNE {
             // Of equally good thresholds, the one nearest the usual.
             let thresholds = [0.35, 0.3, 0.4, 0.25, 0.45, 0.2, 0.5, 0.15, 0.6, 0.1, 0.05];
             decision.threshold = first_best(&thresholds, |threshold| {
@@ -70,6 +74,10 @@ impl HeldOut<'_> {
         }
     }
 
+    fn is_testable(&self, word: u32) -> bool {
+        self.counts.of(word) > 0 && !self.untestable.contains(&word)
+    }
+
     fn fit_taught(&self, uncalibrated: &Decision) -> Fusion {
         let mut start = uncalibrated.taught.clone();
         if uncalibrated.method == Method::Hybrid {
@@ -79,8 +87,8 @@ impl HeldOut<'_> {
             let all: BTreeSet<Signal> = found.chain(basic).collect();
             start = Fusion(all.into_iter().map(|signal| (signal, signal.prior())).collect());
         }
-        // Held out, a word's only example leaves nothing to learn from, so the word would only ever seem wrong.
-        let fitted = self.fit(&start, |evidence, index| self.counts.of(evidence.words()[index]) > 1);
+
+        let fitted = self.fit(&start, |evidence, index| self.is_testable(evidence.words()[index]));
         // A paper's method keeps its order, whatever a few images suggest.
         let reversed = uncalibrated.method != Method::Hybrid && fitted.0[1].1 <= 0.0;
         if reversed { start } else { fitted }

@@ -60,7 +60,10 @@ impl Signal {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     words: Vec<u32>,
-    signals: Vec<(Signal, Vec<f32>)>,
+    signals: Vec<Signal>,
+    /// A run for each signal, with a value for each word.
+    #[serde(with = "crate::floats")]
+    values: Vec<f32>,
 }
 
 impl Evidence {
@@ -68,7 +71,7 @@ impl Evidence {
     pub fn new(suggested: impl IntoIterator<Item = u32>) -> Self {
         let mut seen = std::collections::HashSet::new();
         let words = suggested.into_iter().filter(|&word| seen.insert(word)).collect();
-        let mut evidence = Self { words, signals: Vec::new() };
+        let mut evidence = Self { words, signals: Vec::new(), values: Vec::new() };
         evidence.add(Signal::Bias, |_| 1.0);
         evidence
     }
@@ -78,22 +81,25 @@ impl Evidence {
     }
 
     pub fn add(&mut self, signal: Signal, value: impl FnMut(u32) -> f32) {
-        self.signals.push((signal, self.words.iter().copied().map(value).collect()));
+        self.signals.push(signal);
+        self.values.extend(self.words.iter().copied().map(value));
     }
 
     /// Adds `margin`: the values of `signal`, less their highest.
     pub fn add_margin(&mut self, margin: Signal, signal: Signal) {
-        let values = self.values(signal).unwrap_or_default();
+        let values = self.values(signal).expect("a margin follows its signal").to_vec();
         let highest = values.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-        self.signals.push((margin, values.iter().map(|value| value - highest).collect()));
+        self.signals.push(margin);
+        self.values.extend(values.iter().map(|value| value - highest));
     }
 
     pub fn signals(&self) -> impl Iterator<Item = Signal> {
-        self.signals.iter().map(|(signal, _)| *signal)
+        self.signals.iter().copied()
     }
 
     /// A value for each of [`Self::words`].
     pub fn values(&self, signal: Signal) -> Option<&[f32]> {
-        self.signals.iter().find(|(name, _)| *name == signal).map(|(_, values)| values.as_slice())
+        let run = self.signals.iter().position(|&name| name == signal)?;
+        Some(&self.values[run * self.words.len()..][..self.words.len()])
     }
 }

@@ -29,7 +29,12 @@ fn calibration_recovers_the_weights_behind_the_labels_and_ignores_noise() {
         all.push(one);
     }
     let counts = WordCounts { images: 1500, counts: vec![500; 10] };
-    let held_out = HeldOut { evidence: all.iter().collect(), truths: &truths, counts: &counts };
+    let held_out = HeldOut {
+        evidence: all.iter().collect(),
+        truths: &truths,
+        untestable: &Default::default(),
+        counts: &counts,
+    };
     let calibration = held_out.calibrate(Method::Hybrid);
     let expected = [(Signal::Bias, -2.0), (Signal::Pamir, 3.0), (Signal::Votes(Source::Click), 0.0)];
     for (signal, weight) in expected {
@@ -47,7 +52,12 @@ fn words_with_one_example_do_not_teach_fusion_that_nothing_is_right() {
     let all: Vec<_> = (0..10).map(|_| evidence(Signal::Pamir, &[2.0; 10])).collect();
     let truths: Vec<_> = (0..10).map(|word| vec![word]).collect();
     let counts = WordCounts { images: 10, counts: vec![1; 10] };
-    let held_out = HeldOut { evidence: all.iter().collect(), truths: &truths, counts: &counts };
+    let held_out = HeldOut {
+        evidence: all.iter().collect(),
+        truths: &truths,
+        untestable: &(0..10).collect(),
+        counts: &counts,
+    };
     let decision = held_out.calibrate(Method::Hybrid).decision;
     assert_eq!(words(decision.tags(&evidence(Signal::Pamir, &[-1.0, 2.0]), &counts, Choice::default())), [1]);
 }

@@ -23,7 +23,7 @@ const PROMPT_LENGTH: f32 = 3.0;
 
 /// `W`: a row for each word.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Weights(Array2<f32>);
+pub struct Weights(#[serde(with = "crate::floats::matrix")] Array2<f32>);
 
 impl Weights {
     /// Untrained weights. With prompts they already tag, by the images' first embedding.

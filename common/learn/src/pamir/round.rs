@@ -30,6 +30,7 @@ pub struct Round {
 pub struct TrainedRows {
     pub(super) words: Vec<u32>,
     pub(super) examples: Vec<u32>,
+    #[serde(with = "crate::floats::matrix")]
     pub(super) rows: Array2<f32>,
 }
 
