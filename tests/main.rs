@@ -1,0 +1,11 @@
+//! Tests of the real binaries. Those that need RabbitMQ and S3 get them from `scripts/test`.
+
+mod annotate;
+mod cluster;
+mod damage;
+mod faults;
+mod harness;
+mod hub;
+mod incremental;
+mod operations;
+mod soak;
