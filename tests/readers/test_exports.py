@@ -1,6 +1,7 @@
 """Other programs read what tagmill writes, and tagmill reads what they write. MILL_BIN names the binary."""
 
 import csv
+import functools
 import json
 import os
 import random
@@ -82,22 +83,22 @@ def reference(tmp_path_factory):
     return folder
 
 
+def run(store, *arguments):
+    done = subprocess.run(
+        [os.environ["MILL_BIN"], *arguments, "--store", store],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
 @pytest.fixture(scope="module")
-def tagmill(tmp_path_factory, reference):
+def trained_store(tmp_path_factory, reference):
     store = tmp_path_factory.mktemp("store")
-
-    def run(*arguments):
-        done = subprocess.run(
-            [os.environ["MILL_BIN"], *arguments],
-            env={**os.environ, "TAGMILL_STORE": str(store)},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert done.returncode == 0, done.stderr
-        return done
-
     trained = run(
+        store,
         "train",
         reference / "labels.parquet",
         "--model",
@@ -106,7 +107,12 @@ def tagmill(tmp_path_factory, reference):
         "classic",
     )
     assert "40 labelled images, 4 words" in trained.stderr
-    return run
+    return store
+
+
+@pytest.fixture
+def tagmill(trained_store, tmp_path):
+    return functools.partial(run, shutil.copytree(trained_store, tmp_path / "store"))
 
 
 @pytest.fixture

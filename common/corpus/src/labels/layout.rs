@@ -125,8 +125,8 @@ impl Layout {
                     );
                 }
                 bail!(
-                    "it is not clear which of the columns {} hold labels; add a header such as \"image,tags\" or \
-                       \"query,image,clicks\", or choose with --label-column",
+                    "it is not clear which of the columns {} hold labels; add a header such as \
+                     \"image,tags\" or \"query,image,clicks\", or choose with --label-column",
                     show_all(others)
                 );
             };
