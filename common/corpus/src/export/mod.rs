@@ -121,10 +121,7 @@ impl fmt::Display for Report {
         if written + unchanged + removed + left_alone == 0 {
             return write!(f, "{rows} row{}", if *rows == 1 { "" } else { "s" });
         }
-        write!(
-            f,
-            "sidecars: {written} written, {unchanged} unchanged, {removed} removed, {left_alone} left alone"
-        )?;
+        write!(f, "{written} written, {unchanged} unchanged, {removed} removed, {left_alone} left alone")?;
         reasons.iter().try_for_each(|reason| write!(f, "\n  {reason}"))
     }
 }
