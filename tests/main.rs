@@ -2,10 +2,13 @@
 
 mod annotate;
 mod cluster;
+mod copies;
 mod damage;
 mod faults;
 mod harness;
 mod hub;
 mod incremental;
 mod operations;
+mod search;
 mod soak;
+mod wordnet;

@@ -50,7 +50,8 @@ pub struct Extraction {
 
 /// The features of a reference, whose `entries` are in name order. Failures are recorded as the run's.
 pub async fn extract_all(run: &Run, settings: &FeatureSettings, entries: &[Entry]) -> Result<Vec<Seen>> {
-    let Some(first) = entries.first() else { return Ok(Vec::new()) };
+    // Fetched images share the ledger of the user's own, if there are any.
+    let Some(first) = entries.iter().min_by_key(|entry| &entry.locator.volume) else { return Ok(Vec::new()) };
     let extraction =
         std::sync::Arc::new(Extraction::start(run, &first.locator.volume, settings, false).await?);
     run.begin("Reading images", Some(entries.len() as u64));

@@ -76,7 +76,11 @@ impl fmt::Display for Name {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Volume {
     Local,
-    S3 { bucket: String },
+    S3 {
+        bucket: String,
+    },
+    /// An image that tagmill downloaded into its own store. No source lists it.
+    Store,
 }
 
 /// A file inside a tar shard, read in place.
@@ -113,7 +117,7 @@ impl Locator {
 impl fmt::Display for Locator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.volume {
-            Volume::Local => self.key().fmt(f),
+            Volume::Local | Volume::Store => self.key().fmt(f),
             Volume::S3 { bucket } => write!(f, "s3://{bucket}/{}", self.key()),
         }
     }

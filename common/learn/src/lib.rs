@@ -3,6 +3,7 @@
 //! Words and reference images are numbers here. Everything is seeded, and no result depends on the number of
 //! threads.
 
+pub mod copies;
 pub mod crm;
 pub mod decision;
 pub mod floats;
@@ -19,6 +20,7 @@ mod testing;
 mod texts;
 mod vectors;
 pub mod votes;
+pub mod wordnet;
 pub mod words;
 pub mod zero_shot;
 

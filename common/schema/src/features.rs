@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use tagmill_corpus::source::SkipKind;
 use tagmill_flow::{Error, Id, Ref, Result, Store, Stored};
 use tagmill_vision::encoder::{ImageWeights, TextWeights};
+use tagmill_vision::sift::{self, Sift};
 
 use crate::classic::{Codebook, Descriptors};
 
@@ -40,6 +41,7 @@ pub enum FeatureKind {
     BlockSample {
         palette: Ref<Codebook>,
     },
+    Sift(sift::Settings),
 }
 
 /// What to compute from each image. Images are decoded again only when this changes.
@@ -72,6 +74,7 @@ pub enum Feature {
     Regions(Descriptors),
     /// Points to fit a codebook to.
     Sample(Descriptors),
+    Sift(Sift),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -118,15 +121,15 @@ impl Stored for Selection {
 }
 
 impl Selection {
-    /// The images' features, in order. Each batch is read once, however scattered its images are.
-    pub async fn load(&self, store: &Store) -> Result<Vec<Features>> {
+    /// What `take` wants of each image, in order. Each batch is read once, however scattered its images are.
+    pub async fn load<T>(&self, store: &Store, take: fn(&Features) -> T) -> Result<Vec<T>> {
         let mut wanted: Vec<(FeatureRef, usize)> = self.0.iter().copied().zip(0..).collect();
         wanted.sort_unstable();
         let by_batch: Vec<_> = wanted.chunk_by(|a, b| a.0.batch == b.0.batch).map(<[_]>::to_vec).collect();
         let reads = stream::iter(by_batch).map(|images| async move {
             let batch = store.get(images[0].0.batch).await?;
             let pick = |(image, place): (FeatureRef, usize)| match batch.0.get(image.slot as usize) {
-                Some(Extracted::Features(features)) => Ok((place, features.clone())),
+                Some(Extracted::Features(features)) => Ok((place, take(features))),
                 _ => Err(Error::Permanent(format!("{image:?} holds no features"))),
             };
             images.into_iter().map(pick).collect::<Result<Vec<_>>>()

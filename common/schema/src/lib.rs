@@ -1,6 +1,7 @@
 //! The tasks, artifacts and models that tagmill's stages hand each other.
 
 pub mod classic;
+pub mod copies;
 mod declare;
 pub mod extract;
 pub mod features;
@@ -9,6 +10,7 @@ pub mod matching;
 pub mod model;
 pub mod refine;
 pub mod retrieve;
+pub mod search;
 pub mod space;
 pub mod train;
 

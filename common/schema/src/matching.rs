@@ -22,6 +22,7 @@ impl Index {
             Self::Cosine(index) if index.vectors.is_empty() => VOTERS,
             Self::Cosine(_) => 100,
             Self::Crm(_) => 200,
+            Self::Copies(_) => tagmill_learn::copies::MAX_NOMINEES,
         }
     }
 }

@@ -3,14 +3,17 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use tagmill_corpus::Name;
 use tagmill_flow::{Ref, Stored};
 use tagmill_learn as learn;
 use tagmill_learn::crm::{Beam, Kernel, Smoothing};
 pub use tagmill_learn::decision::Choice;
 use tagmill_learn::decision::Decision;
 
+use crate::copies::CopyShard;
 use crate::declare::stored;
 use crate::features::FeatureSettings;
+use crate::search::Credit;
 use crate::space::{Space, Standardiser};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,6 +23,8 @@ pub struct Model {
     pub vocabulary: Vocabulary,
     pub tagger: Tagger,
     pub summary: Summary,
+    /// What the reference images are called.
+    pub pictures: Vec<Shard<Pictures>>,
 }
 
 impl Stored for Model {
@@ -56,6 +61,15 @@ stored!(
     /// For each selected image, its words with their scores, best first.
     Tags(Vec<Vec<(u32, f32)>>) = "tags"
 );
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Picture {
+    pub name: Name,
+    /// Only for one that image search found.
+    pub credit: Option<Credit>,
+}
+
+stored!(Pictures(Vec<Picture>) = "pictures");
 
 /// Tags name words by their position here.
 #[derive(Clone, Serialize, Deserialize)]
@@ -125,6 +139,7 @@ impl<T> Clone for Shard<T> {
 pub enum Index {
     Cosine(CosineIndex),
     Crm(CrmIndex),
+    Copies(Vec<Shard<CopyShard>>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use tagmill_learn::decision;
 use crate::declare::{stored, task};
 use crate::features::Selection;
 use crate::matching::Matches;
-use crate::model::{Choice, Tags, Trained, ZeroShot};
+use crate::model::{Choice, Model, Tags, Trained, ZeroShot};
 use crate::retrieve::Retrieved;
 
 #[derive(Serialize, Deserialize)]
@@ -39,3 +39,12 @@ pub struct Refine {
     pub choice: Choice,
 }
 task!(Refine: REFINE, "refine", version 1 => Tags);
+
+/// Adds the broader words that a trained model's vocabulary gives its tags.
+#[derive(Serialize, Deserialize)]
+pub struct Broaden {
+    pub model: Ref<Model>,
+    pub tags: Ref<Tags>,
+    pub top: Option<usize>,
+}
+task!(Broaden: REFINE, "broaden", version 1 => Tags);

@@ -3,3 +3,4 @@
 pub mod classic;
 pub mod decode;
 pub mod encoder;
+pub mod sift;

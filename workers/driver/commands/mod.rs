@@ -10,6 +10,8 @@ mod gc;
 mod label_options;
 mod model;
 mod replay;
+mod search_options;
+mod similar;
 mod status;
 mod train;
 
@@ -40,6 +42,7 @@ pub enum Command {
     Annotate(annotate::Annotate),
     Train(train::Train),
     Evaluate(evaluate::Evaluate),
+    Similar(similar::Similar),
     Export(export::Export),
     Runs(status::Runs),
     Status(status::Status),
@@ -63,6 +66,7 @@ impl Command {
             Self::Annotate(command) => command.run(session.await?).await,
             Self::Train(command) => command.run(session.await?).await,
             Self::Evaluate(command) => command.run(session.await?).await,
+            Self::Similar(command) => command.run(session.await?).await,
             Self::Export(command) => command.run(session.await?).await,
             Self::Runs(command) => command.run(session.await?).await,
             Self::Status(command) => command.run(session.await?).await,

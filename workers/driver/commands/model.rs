@@ -32,6 +32,14 @@ pub enum ModelCommand {
         #[arg(long)]
         json: bool,
     },
+    /// List the source and licence of each reference image that image search found
+    Credits {
+        /// NAME or NAME@VERSION
+        model: ModelName,
+        /// Print one JSON line per image
+        #[arg(long)]
+        json: bool,
+    },
     /// Write a model, with its encoder, to one file
     Export {
         /// NAME or NAME@VERSION
@@ -68,6 +76,7 @@ impl ModelCommand {
         match self {
             Self::List { json } => list(store, json).await?,
             Self::Show { model, json } => show(store, &model, json).await?,
+            Self::Credits { model, json } => credits(store, &model, json).await?,
             Self::Export { model, file, out } => {
                 let version = model.resolve(store).await?;
                 let path = file
@@ -162,4 +171,19 @@ async fn show(store: &Store, named: &ModelName, json: bool) -> Result<()> {
         print(&model.summary)?;
     }
     Ok(())
+}
+
+async fn credits(store: &Store, name: &ModelName, json: bool) -> Result<()> {
+    let mut credits = Vec::new();
+    for shard in &store.get(name.resolve(store).await?.model).await?.pictures {
+        credits.extend(store.get(shard.part).await?.0.iter().filter_map(|picture| picture.credit.clone()));
+    }
+    if json {
+        return Ok(credits.iter().try_for_each(print_json)?);
+    }
+    let rows = credits.into_iter().map(|credit| {
+        [credit.licence, credit.creator, credit.page.or(Some(credit.link))]
+            .map(|cell| cell.unwrap_or("unknown".into()))
+    });
+    Ok(print_table(["LICENCE", "CREATOR", "SOURCE"], rows)?)
 }

@@ -13,9 +13,10 @@ use tagmill_learn::words::ClickRule;
 
 use super::annotate::{between_zero_and, word_list};
 use super::label_options::LabelOptions;
+use super::search_options::SearchOptions;
 use crate::Usage;
 use crate::encoders::Origin;
-use crate::learning::{Preset, Recipe, Training};
+use crate::learning::{Preset, Recipe, Thesaurus, Training};
 use crate::models::{self, ModelName};
 use crate::runs::jobs::Job;
 use crate::runs::{Run, RunState, Workers, summary};
@@ -26,12 +27,13 @@ use crate::text::say;
 #[derive(clap::Args)]
 pub struct Train {
     /// A label file, such as lines of `a.jpg<TAB>sky,sea`, or a folder of images that carry their labels
-    labels: OsString,
+    #[arg(required_unless_present = "search")]
+    labels: Option<OsString>,
     /// The name to store the model under; an earlier model of that name stays as an older version
     #[arg(long, value_name = "NAME", value_parser = models::new_name)]
     model: String,
     /// What the label file's paths are relative to [default: its own folder]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", requires = "labels")]
     images: Option<OsString>,
     /// More words, which need no example: a file of one word or phrase a line, or `builtin`
     #[arg(long, value_name = "FILE")]
@@ -48,8 +50,16 @@ pub struct Train {
     /// Every signal fused, or one paper's method alone
     #[arg(long, value_name = "M", default_value = "hybrid")]
     method: Method,
+    /// Recognise edited copies of reference images by SIFT, as the presets best and classic do
+    #[arg(long)]
+    copies: bool,
+    /// Add broader words to tags, from the WordNet database in this folder
+    #[arg(long, value_name = "DIR")]
+    wordnet: Option<PathBuf>,
     #[command(flatten)]
     label_options: LabelOptions,
+    #[command(flatten)]
+    search: SearchOptions,
     #[command(flatten)]
     clicks: Clicks,
     #[command(flatten)]
@@ -134,15 +144,21 @@ impl Train {
             .collect::<Result<_>>()?;
         let listed = self.words.as_deref().map(word_list).transpose()?;
         let denied = self.deny.as_deref().map(words::read_list).transpose()?.unwrap_or_default();
-        let labelled =
-            labels::read(&self.labels, self.images.as_deref(), &self.label_options.into(), &session.sources)
-                .await?;
-        say(&labelled);
+        let fetching = self.search.fetching()?;
+        let thesaurus = self.wordnet.as_deref().map(Thesaurus::read).transpose()?;
+        let mut labelled = None;
+        if let Some(labels) = &self.labels {
+            let options = self.label_options.into();
+            say(labelled
+                .insert(labels::read(labels, self.images.as_deref(), &options, &session.sources).await?));
+        }
 
         let earlier =
             ModelName { name: self.model.clone(), version: None }.resolve(&session.store).await.ok();
         let training = Training {
             labelled,
+            fetching,
+            thesaurus,
             preset: self.preset,
             encoders,
             listed,
@@ -167,7 +183,8 @@ impl Train {
         let ((version, described), state) =
             Run::drive(&session, RunState::new(job), Workers::Configured, plan).await?;
         say(format_args!("Trained {}@{version}\n{described}", self.model));
-        summary::say_unread(&session.store, &state, training.labelled.missing.len()).await
+        let missing = training.labelled.map_or(0, |labelled| labelled.missing.len());
+        summary::say_unread(&session.store, &state, missing).await
     }
 
     fn recipe(&self) -> Recipe {
@@ -182,6 +199,7 @@ impl Train {
                 Method::BsCrm => decision::Method::BsCrm,
             },
             has_regions: self.preset == Preset::Classic,
+            finds_copies: self.copies || (self.preset.has_sift() && matches!(self.method, Method::Hybrid)),
             pamir_shards: count(self.fixed.pamir_shards),
             index_shards: count(self.fixed.index_shards),
             kernel_power: self.fixed.kernel_power,
@@ -197,13 +215,11 @@ impl Train {
             Preset::Default | Preset::Best => true,
         };
         let has_beam = recipe.uses_crm() && recipe.method != decision::Method::Crm;
+        let lacks_examples = self.words.is_some() && !self.search.is_wanted();
         let misuses = [
+            (lacks_examples && !reads_words, "--words needs --preset default or best, which can read words"),
             (
-                self.words.is_some() && !reads_words,
-                "--words needs --preset default or best, which can read words",
-            ),
-            (
-                self.words.is_some() && !matches!(self.method, Method::Hybrid | Method::Pamir),
+                lacks_examples && !matches!(self.method, Method::Hybrid | Method::Pamir),
                 "--words needs --method hybrid or pamir; the others give only words that have examples",
             ),
             (self.encoder.is_some() && self.preset == Preset::Classic, "--preset classic takes no --encoder"),

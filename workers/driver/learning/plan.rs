@@ -3,6 +3,7 @@
 use futures::future::try_join_all;
 use tagmill_flow::{Ref, Result, Scheduler};
 use tagmill_learn::decision::{Calibration, Decision, Method};
+use tagmill_schema::copies::BuildCopies;
 use tagmill_schema::features::Selection;
 use tagmill_schema::matching::{BuildCosine, BuildCrm};
 use tagmill_schema::model::{
@@ -20,6 +21,8 @@ use super::validation::Validation;
 const STATISTICS_SAMPLE: usize = 8192;
 const PAMIR_SHARD_SIZE: usize = 16_384;
 const INDEX_SHARD_SIZE: usize = 32_768;
+/// At most 2.5 million keypoints. A tree's answers depend on what it holds, so no flag changes this.
+const COPY_SHARD_SIZE: usize = 4096;
 /// Kernel ridge needs refine to hold every reference image's vector.
 const MOST_IMAGES_FOR_RIDGE: usize = 32_768;
 
@@ -28,6 +31,7 @@ pub struct Recipe {
     pub method: Method,
     /// The features include a grid of regions, so the hybrid gains from CRM.
     pub has_regions: bool,
+    pub finds_copies: bool,
     pub pamir_shards: Option<usize>,
     pub index_shards: Option<usize>,
     pub kernel_power: Option<f32>,
@@ -120,6 +124,10 @@ pub async fn train(
         scheduler.get(plan.validation.calibrate(&trials, method, counts).await?).await?.0.clone();
     model.weights = ranking.map(|ranking| ranking.on_everything);
     model.decision = calibration.decision.clone();
+    if recipe.finds_copies {
+        let partition = reference.cut(scheduler, None, COPY_SHARD_SIZE).await?;
+        model.indexes.push(Index::Copies(partition.build(scheduler, |images| BuildCopies { images }).await?));
+    }
     Ok(Outcome { model: scheduler.put(&model).await?, calibration, settings })
 }
 

@@ -14,9 +14,9 @@ pub enum Preset {
     Default,
     /// DINOv2: a small download and quicker, but every word needs examples
     Fast,
-    /// SigLIP and DINOv2 together
+    /// SigLIP and DINOv2 together, and SIFT
     Best,
-    /// The papers' own texture, colour and region features; no download
+    /// The papers' own texture, colour, region and SIFT features; no download
     Classic,
 }
 
@@ -35,6 +35,10 @@ impl Preset {
             Self::Best => vec![first.unwrap_or(SIGLIP), DINOV2],
             Self::Classic => Vec::new(),
         }
+    }
+
+    pub fn has_sift(self) -> bool {
+        matches!(self, Self::Best | Self::Classic)
     }
 
     /// Codebooks among the `earlier` features are kept, so that retraining reads no image again.

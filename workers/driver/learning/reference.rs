@@ -9,13 +9,14 @@ use tagmill_flow::{Id, Ref, Result, Scheduler, Task};
 use tagmill_learn::Source;
 use tagmill_learn::words::{Options, Reader, Reading, Spelling, Statement};
 use tagmill_schema::features::{FeatureKind, FeatureRef, FeatureSettings, Selection};
-use tagmill_schema::model::{Shard, Texts};
+use tagmill_schema::model::{Picture, Pictures, Shard, Texts};
 
 use crate::extraction::{Seen, extract_all};
 use crate::runs::Run;
 
 /// PAMIR's weights for this many words are near the largest object that the store takes.
 const MOST_WORDS: usize = 100_000;
+const NAMES_A_SHARD: usize = 16_384;
 
 /// A file that is a usable image.
 pub struct File {
@@ -45,6 +46,8 @@ pub async fn features_of(run: &Run, kinds: Vec<FeatureKind>, entries: &[Entry]) 
 
 pub struct Reference {
     pub images: Vec<FeatureRef>,
+    /// The place among the entries of each image's first file.
+    numbers: Vec<usize>,
     /// Its rows are those of `images`.
     pub reading: Reading,
     /// Files that had the same bytes as another. Their labels were pooled.
@@ -92,6 +95,7 @@ impl Reference {
         );
         Ok(Self {
             images: reading.images.iter().map(|&picture| pictures[picture][0].features).collect(),
+            numbers: reading.images.iter().map(|&picture| pictures[picture][0].number).collect(),
             copies: files.len() - pictures.len(),
             wordless: pictures.len() - reading.images.len(),
             seed: files[0].content.seed(),
@@ -101,6 +105,20 @@ impl Reference {
 
     pub(super) async fn select(&self, scheduler: &Scheduler, images: Range<usize>) -> Result<Ref<Selection>> {
         scheduler.put(&Selection(self.images[images].to_vec())).await
+    }
+
+    /// Stores what each image is called. `picture` describes an entry, by its place.
+    pub(super) async fn name(
+        &self,
+        scheduler: &Scheduler,
+        picture: impl Fn(usize) -> Picture,
+    ) -> Result<Vec<Shard<Pictures>>> {
+        let mut shards = Vec::new();
+        for (numbers, first) in self.numbers.chunks(NAMES_A_SHARD).zip((0..).step_by(NAMES_A_SHARD)) {
+            let pictures = Pictures(numbers.iter().map(|&number| picture(number)).collect());
+            shards.push(Shard { first, part: scheduler.put(&pictures).await? });
+        }
+        Ok(shards)
     }
 
     /// Cuts the reference into `count` equal shards, or else into the fewest of at most `size` images.

@@ -3,10 +3,11 @@
 use futures::future::try_join_all;
 use tagmill_corpus::Entry;
 use tagmill_flow::{Ref, Result, Scheduler};
+use tagmill_schema::copies::MatchCopies;
 use tagmill_schema::features::Selection;
 use tagmill_schema::matching::{MatchCosine, MatchCrm, Matches, Query};
 use tagmill_schema::model::{Choice, Index, Model, Tagger, Tags, Trained};
-use tagmill_schema::refine::{Findings, Refine, TagFromList};
+use tagmill_schema::refine::{Broaden, Findings, Refine, TagFromList};
 use tagmill_schema::retrieve::{Retrieve, Retrieved};
 use tagmill_schema::train::Hidden;
 
@@ -22,11 +23,16 @@ pub async fn tag(
     images: Ref<Selection>,
     choice: Choice,
 ) -> Result<Ref<Tags>> {
-    match scheduler.get(model).await?.tagger {
+    let whole = scheduler.get(model).await?;
+    match whole.tagger {
         Tagger::ZeroShot(model) => scheduler.run(TagFromList { model, images, choice }).await,
-        Tagger::Trained(model) => {
-            let findings = find(scheduler, model, images, None, choice).await?;
-            scheduler.run(Refine { findings, choice }).await
+        Tagger::Trained(trained) => {
+            let findings = find(scheduler, trained, images, None, choice).await?;
+            let tags = scheduler.run(Refine { findings, choice }).await?;
+            if whole.vocabulary.parents.iter().all(Vec::is_empty) {
+                return Ok(tags);
+            }
+            scheduler.run(Broaden { model, tags, top: choice.top }).await
         }
     }
 }
@@ -99,6 +105,9 @@ async fn search(
                 (query(index.retrieved_only), index.standardiser, index.kernel);
             let task = |&shard| scheduler.run(MatchCrm { query, standardiser, shard, kernel });
             try_join_all(index.shards.iter().map(task)).await
+        }
+        Index::Copies(shards) => {
+            try_join_all(shards.iter().map(|&shard| scheduler.run(MatchCopies { images, shard }))).await
         }
     }
 }

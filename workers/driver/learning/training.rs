@@ -3,15 +3,18 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
-use tagmill_corpus::{Entry, labels, words};
+use tagmill_corpus::{labels, words};
 use tagmill_flow::Ref;
-use tagmill_learn::decision::Calibration;
+use tagmill_learn::decision::{Calibration, Method};
 use tagmill_learn::metrics::Quality;
 use tagmill_learn::words::{ClickRule, Options};
 use tagmill_learn::zero_shot::WordList;
-use tagmill_schema::features::FeatureSettings;
+use tagmill_schema::features::{FeatureKind, FeatureSettings};
 use tagmill_schema::model::{Model, Prompts, Summary, Tagger, Vocabulary};
 
+use super::broader::Thesaurus;
+use super::examples::Examples;
+use super::fetching::Fetching;
 use super::plan::{self, Recipe};
 use super::presets::Preset;
 use super::reference::{Reference, features_of, spelling};
@@ -26,7 +29,10 @@ const FEW_EXAMPLES: u32 = 3;
 const NAMED_WORDS: usize = 8;
 
 pub struct Training {
-    pub labelled: labels::Reference,
+    pub labelled: Option<labels::Reference>,
+    /// How to find images for the listed words.
+    pub fetching: Option<Fetching>,
+    pub thesaurus: Option<Thesaurus>,
     pub preset: Preset,
     pub encoders: Vec<Origin>,
     /// Words to add whether or not they have examples.
@@ -42,20 +48,35 @@ pub struct Training {
 
 impl Training {
     pub async fn run(&self, run: &Run) -> Result<Model> {
-        let entries: Vec<Entry> = self.labelled.iter().map(|(entry, _)| entry.clone()).collect();
+        let (fetched, search_summary) = match &self.fetching {
+            Some(fetching) => fetching.run(run, &self.wanted()).await?,
+            None => Default::default(),
+        };
+        let examples = Examples::new(self.labelled.as_ref(), &fetched);
+        let entries = examples.entries();
+        ensure!(
+            !entries.is_empty() || self.fetching.is_none(),
+            "the search gave no image to learn from\n{}",
+            Summary(search_summary)
+        );
         let mut earlier = Vec::new();
         if let Some(model) = self.earlier.filter(|_| self.preset == Preset::Classic) {
             run.scheduler.pin([model.id()]).await?;
             earlier.clone_from(&run.scheduler.get(model).await?.reference_features.kinds);
         }
-        let looks = self.preset.looks(run, &self.encoders, &entries, &earlier).await?;
+        let mut looks = self.preset.looks(run, &self.encoders, &entries, &earlier).await?;
+        if self.preset.has_sift() || self.recipe.finds_copies {
+            looks.kinds.push(FeatureKind::Sift(Default::default()));
+        }
         ensure!(
-            self.listed.is_none() || looks.reader.is_some(),
+            self.listed.is_none() || self.fetching.is_some() || looks.reader.is_some(),
             "--words needs an encoder that reads words, as --preset default and best have"
         );
         let files = features_of(run, looks.kinds.clone(), &entries).await?;
         drop(entries);
-        let reference = Reference::new(&files, |file| self.labelled.labels(file), &self.options())?;
+        // Only prompts can give a word that has no example.
+        let reads = looks.reader.is_some() && matches!(self.recipe.method, Method::Hybrid | Method::Pamir);
+        let reference = Reference::new(&files, |file| examples.labels(file), &self.options(reads))?;
 
         let mut prompts = None;
         if let Some(encoder) = looks.reader.as_ref().filter(|_| self.recipe.uses_pamir()) {
@@ -66,16 +87,27 @@ impl Training {
 
         let outcome = plan::train(&run.scheduler, &reference, prompts, &self.recipe).await?;
 
-        let summary =
-            [self.summary.clone(), describe(&reference), outcome.settings, quality(&outcome.calibration)]
-                .concat();
+        let mut summary = [
+            self.summary.clone(),
+            search_summary,
+            describe(&reference),
+            outcome.settings,
+            quality(&outcome.calibration),
+        ]
+        .concat();
+        let pictures = reference.name(&run.scheduler, |file| examples.picture(file)).await?;
         let (features, words) = (FeatureSettings { kinds: looks.kinds }, reference.reading.words);
+        let mut vocabulary = Vocabulary { parents: vec![Vec::new(); words.len()], words };
+        if let Some(thesaurus) = &self.thesaurus {
+            summary.push(thesaurus.broaden(&mut vocabulary, &reference.reading.texts, &self.denied)?);
+        }
         Ok(Model {
             reference_features: features.clone(),
             corpus_features: features,
-            vocabulary: Vocabulary { parents: vec![Vec::new(); words.len()], words },
+            vocabulary,
             tagger: Tagger::Trained(outcome.model),
             summary: Summary(summary),
+            pictures,
         })
     }
 
@@ -87,10 +119,16 @@ impl Training {
         })
     }
 
-    fn options(&self) -> Options {
+    /// The words to search for.
+    fn wanted(&self) -> Vec<&String> {
+        let denied = self.options(false).denied;
+        self.listed().map(|(word, _)| word).filter(|word| !denied.contains(&words::key(word))).collect()
+    }
+
+    fn options(&self, with_listed: bool) -> Options {
         let denied = self.denied.iter().map(|word| words::key(word)).collect();
         Options {
-            listed: self.listed().map(|(word, _)| spelling(word)).collect(),
+            listed: self.listed().filter(|_| with_listed).map(|(word, _)| spelling(word)).collect(),
             denied,
             clicks: self.clicks,
         }

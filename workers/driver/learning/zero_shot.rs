@@ -25,6 +25,7 @@ pub async fn zero_shot_model(run: &Run, encoder: &Encoder, list: WordList) -> Re
             format!("{}, from a list with no labels", vocabulary.words.len()),
         )]),
         vocabulary,
+        pictures: Vec::new(),
         tagger: Tagger::ZeroShot(run.scheduler.put(&ZeroShot { list, prompts }).await?),
     };
     Ok(run.scheduler.put(&model).await?)

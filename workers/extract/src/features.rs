@@ -8,6 +8,7 @@ use tagmill_schema::features::{Embedding, Extracted, Feature, FeatureKind, Featu
 use tagmill_vision::classic::Thumbnail;
 use tagmill_vision::decode::decode;
 use tagmill_vision::encoder::ImageEncoder;
+use tagmill_vision::sift::{self, Sift};
 
 use crate::classic::{self, Classic};
 
@@ -15,6 +16,7 @@ use crate::classic::{self, Classic};
 enum Extractor {
     Embedding(Arc<ImageEncoder>),
     Classic(Classic),
+    Sift(sift::Settings),
 }
 
 impl Extractor {
@@ -27,6 +29,7 @@ impl Extractor {
                 let codebook = context.prepared(*codebook, |codebook| Ok(codebook.0.quantiser())).await?;
                 Self::Classic(Classic::Visterms(classic::palette(context, *palette).await?, codebook))
             }
+            FeatureKind::Sift(settings) => Self::Sift(*settings),
             FeatureKind::Regions => Self::Classic(Classic::Regions),
             FeatureKind::PixelSample => Self::Classic(Classic::PixelSample),
             FeatureKind::BlockSample { palette } => {
@@ -39,6 +42,7 @@ impl Extractor {
         match self {
             Self::Embedding(encoder) => encoder.min_side(),
             Self::Classic(_) => Thumbnail::MIN_SIDE,
+            Self::Sift(settings) => settings.min_side(),
         }
     }
 
@@ -46,6 +50,7 @@ impl Extractor {
         match self {
             Self::Embedding(encoder) => Feature::Embedding(Embedding::new(&encoder.embed(image))),
             Self::Classic(classic) => classic.apply(&Thumbnail::new(image)),
+            Self::Sift(settings) => Feature::Sift(Sift::new(image, *settings)),
         }
     }
 }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use futures::future::join_all;
 use rayon::prelude::*;
-use tagmill_corpus::Entry;
 use tagmill_corpus::source::{Kind, ReadError, SkipKind, Volumes, kind};
+use tagmill_corpus::{Entry, Volume};
 use tagmill_flow::metrics::{Counters, counters};
 use tagmill_flow::{Context, Error, Result, faults};
 use tagmill_schema::extract::Extract;
@@ -24,7 +24,8 @@ enum File {
 }
 
 pub async fn run(context: Context, volumes: Volumes, task: Extract) -> Result<Batch> {
-    let reads = join_all(task.images.iter().map(|image| within_deadline(&context, read(&volumes, image))));
+    let reads =
+        join_all(task.images.iter().map(|image| within_deadline(&context, read(&context, &volumes, image))));
     let (files, extractors) = tokio::join!(reads, Extractors::load(&context, &task.settings));
     let extractors = extractors?;
     if let Some(cause) = outage(&files, context.is_last_attempt()) {
@@ -67,8 +68,11 @@ fn outage(files: &[Result<File, ReadError>], last_attempt: bool) -> Option<&Read
     outage.or(errors().next().filter(|_| missing > 1 && missing == files.len()))
 }
 
-async fn read(volumes: &Volumes, image: &Entry) -> Result<File, ReadError> {
+async fn read(context: &Context, volumes: &Volumes, image: &Entry) -> Result<File, ReadError> {
     faults::stall(|| format!("read:{}", image.name)).await;
+    if image.locator.volume == Volume::Store {
+        return crate::fetched::read(context, &image.locator).await.map(File::Image);
+    }
     if kind::by_name(&image.name) == Kind::Unknown {
         match sniff(&volumes.head(image).await?) {
             Content::Image => {}

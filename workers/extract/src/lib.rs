@@ -2,6 +2,7 @@
 
 mod classic;
 mod features;
+mod fetched;
 mod images;
 mod probe;
 mod texts;

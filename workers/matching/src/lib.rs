@@ -1,5 +1,6 @@
 //! The tagmill worker that finds the reference images that look the same.
 
+mod copies;
 mod cosine;
 mod crm;
 mod scope;
@@ -13,4 +14,6 @@ pub fn worker() -> Worker {
         .handle(cosine::search)
         .handle(crm::build)
         .handle(crm::search)
+        .handle(copies::build)
+        .handle(copies::search)
 }

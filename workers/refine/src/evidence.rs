@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use tagmill_flow::{Context, Result};
-use tagmill_learn::decision::{Evidence, Signal};
+use tagmill_learn::decision::{Choice, Evidence, Signal};
 use tagmill_learn::{Scored, Vector, Vectors};
 use tagmill_schema::features::{Features, Selection};
 use tagmill_schema::model::{Prompts, Trained, Weights, WordCounts};
@@ -17,8 +17,8 @@ use crate::indexes::{Neighbourhood, Subject};
 
 /// [`Findings`], loaded.
 pub struct Case {
-    pub model: Arc<Trained>,
-    pub counts: Arc<WordCounts>,
+    model: Arc<Trained>,
+    counts: Arc<WordCounts>,
     images: Vec<Features>,
     space: Arc<Space>,
     weights: Option<Arc<Weights>>,
@@ -60,6 +60,15 @@ impl Case {
     pub fn evidence(&self) -> impl IndexedParallelIterator<Item = Evidence> {
         let (vectors, labels) = (self.space.project(&self.images), self.counts.0.labels());
         (0..self.images.len()).into_par_iter().map(move |image| self.about(image, &vectors, labels))
+    }
+
+    pub fn tags(&self, image: usize, evidence: &Evidence, choice: Choice) -> Vec<Scored> {
+        let (decision, counts) = (&self.model.decision, &self.counts.0);
+        let originals: Vec<_> = self.neighbourhoods.iter().flat_map(|found| found.originals(image)).collect();
+        if originals.is_empty() {
+            return decision.tags(evidence, counts, choice);
+        }
+        crate::copies::inherit(&originals, decision, evidence, counts, choice)
     }
 
     fn about(&self, image: usize, vectors: &Vectors, labels: f32) -> Evidence {

@@ -69,7 +69,7 @@ impl Neighbourhood {
         let found: Vec<u32> = nearest.iter().flatten().map(|neighbour| neighbour.id).collect();
         let vectors = match index {
             Index::Cosine(index) => &index.vectors[..],
-            Index::Crm(_) => &[],
+            Index::Crm(_) | Index::Copies(_) => &[],
         };
         let (texts, vectors) = futures::try_join!(
             Loaded::new(context, &model.texts, &found),
@@ -91,7 +91,14 @@ impl Neighbourhood {
                 .chain(self.by_ridge(&neighbours, subject))
                 .collect(),
             Index::Crm(index) => by_crm(index, &neighbours, subject),
+            Index::Copies(_) => Vec::new(),
         }
+    }
+
+    /// The texts, and the row in them, of each reference image that this one is a verified copy of.
+    pub fn originals(&self, image: usize) -> impl Iterator<Item = (&tagmill_learn::Texts, usize)> {
+        let verified = self.nearest[image].iter().filter(|_| matches!(self.index, Index::Copies(_)));
+        verified.map(|original| self.texts.find(original.id)).map(|(texts, row)| (&texts.0, row))
     }
 
     fn by_ridge<'a>(&self, neighbours: &[Neighbour<'_>], subject: &Subject<'_>) -> Vec<Opinion<'a>> {

@@ -1,5 +1,7 @@
 //! The tagmill worker that chooses the final tags.
 
+mod broader;
+mod copies;
 mod evidence;
 mod from_list;
 mod indexes;
@@ -10,5 +12,9 @@ use tagmill_flow::Worker;
 use tagmill_schema::stage;
 
 pub fn worker() -> Worker {
-    Worker::new(stage::REFINE).handle(from_list::run).handle(tags::gather).handle(tags::choose)
+    Worker::new(stage::REFINE)
+        .handle(from_list::run)
+        .handle(tags::gather)
+        .handle(tags::choose)
+        .handle(broader::run)
 }

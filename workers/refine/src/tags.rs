@@ -16,7 +16,7 @@ pub async fn choose(context: Context, task: Refine) -> Result<Tags> {
     let case = Case::load(&context, &task.findings).await?;
     let tags = move || {
         let rows =
-            case.evidence().map(|evidence| case.model.decision.tags(&evidence, &case.counts.0, task.choice));
+            case.evidence().enumerate().map(|(image, evidence)| case.tags(image, &evidence, task.choice));
         rows.map(|tags| tags.iter().map(|tag| (tag.id, tag.score)).collect()).collect()
     };
     Ok(Tags(context.compute(tags).await))

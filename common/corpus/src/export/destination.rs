@@ -126,7 +126,7 @@ impl Destination {
     /// The bucket that is written to, whose client [`Settings::bucket`] must hold.
     pub fn bucket(&self) -> Option<&str> {
         match &self.locator()?.volume {
-            Volume::Local => None,
+            Volume::Local | Volume::Store => None,
             Volume::S3 { bucket } => Some(bucket),
         }
     }

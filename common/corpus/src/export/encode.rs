@@ -145,7 +145,7 @@ fn json(out: &mut Vec<u8>, row: &Tagged) -> io::Result<()> {
 fn fiftyone(out: &mut Vec<u8>, row: &Tagged) -> io::Result<()> {
     match row.locator.volume {
         Volume::Local => string(out, "", &String::from_utf8_lossy(&row.locator.key().0))?,
-        Volume::S3 { .. } => string(out, "", &row.locator.to_string())?,
+        _ => string(out, "", &row.locator.to_string())?,
     }
     list(out, ":", &row.tags, |out, tag| {
         string(out, r#"{"label":"#, &tag.word)?;
@@ -164,7 +164,7 @@ fn label_studio(out: &mut Vec<u8>, row: &Tagged) -> io::Result<()> {
                 percent_encode(path.strip_prefix(b"/").unwrap_or(&path), IN_QUERY)
             )
         }
-        Volume::S3 { .. } => row.locator.to_string(),
+        _ => row.locator.to_string(),
     };
     string(out, r#"{"data":{"image":"#, &image)?;
     string(out, r#","file_name":"#, &row.name.to_text())?;

@@ -169,7 +169,7 @@ pub(super) fn locate(
             fetcher.find(&under(&root, &first.name))?.is_none()
                 && children(&root.path).any(|it| it.0.ends_with(b".tar"))
         }
-        Volume::S3 { .. } => images.is_some() || paths::on_s3(&first.name.0).is_none(),
+        _ => images.is_some() || paths::on_s3(&first.name.0).is_none(),
     };
     let listed = is_listed.then(|| {
         let address =

@@ -76,7 +76,7 @@ impl Lister {
         let root = source.root();
         match (&source.shape, &root.volume) {
             (Shape::Tree, Volume::Local) => walk::walk(&mut self, &root.path)?,
-            (Shape::Tree, Volume::S3 { .. }) => self.find_under_prefix(&root, &mut found)?,
+            (Shape::Tree, _) => self.find_under_prefix(&root, &mut found)?,
             (Shape::File, _) => self.find_file(Name(root.path.split_last().1.to_vec()), root, &mut found)?,
             (Shape::List, _) => self.find_in_list(source, &mut found)?,
             (Shape::Shards(pattern), _) => {

@@ -112,7 +112,7 @@ impl Source {
     pub fn label(&self) -> String {
         match (self.root.split_last().1, &self.volume) {
             (b"", Volume::S3 { bucket }) => bucket.clone(),
-            (b"", Volume::Local) => "root".to_owned(),
+            (b"", _) => "root".to_owned(),
             (last, _) => String::from_utf8_lossy(last).into_owned(),
         }
     }

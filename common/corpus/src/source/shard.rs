@@ -42,9 +42,7 @@ pub(super) fn members(
             let file = local::open(&place.path).map_err(|error| SourceError::reading(place, error))?;
             scan(BufReader::with_capacity(1024, file), shard, visit)
         }
-        Volume::S3 { .. } => {
-            scan(RemoteFile { volumes, shard, position: 0, ahead: Bytes::new() }, shard, visit)
-        }
+        _ => scan(RemoteFile { volumes, shard, position: 0, ahead: Bytes::new() }, shard, visit),
     }
 }
 

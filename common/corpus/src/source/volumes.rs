@@ -84,6 +84,7 @@ impl Volumes {
                 blocking(move || local::read(&entry, range)).await.map(Bytes::from)
             }
             Volume::S3 { .. } => bucket::read(self, entry, range).await,
+            Volume::Store => Err(ReadError::Missing),
         }
     }
 
@@ -94,6 +95,7 @@ impl Volumes {
                 blocking(move || local::stat(&path)).await
             }
             Volume::S3 { .. } => bucket::stat(self, file).await,
+            Volume::Store => Err(ReadError::Missing),
         }
     }
 

@@ -91,7 +91,11 @@ impl Scheduler {
 
     /// Any number of calls may be in flight: only a window of them is published.
     pub async fn run<T: Task>(&self, task: T) -> Result<Ref<T::Output>> {
-        Ok(self.see_through(T::STAGE, Spec::new(&task, Role::Whole, None), true).await?.output)
+        Ok(self.run_noting_reuse(task).await?.output)
+    }
+
+    pub async fn run_noting_reuse<T: Task>(&self, task: T) -> Result<Done<T::Output>> {
+        self.see_through(T::STAGE, Spec::new(&task, Role::Whole, None), true).await
     }
 
     /// Runs a batch, or each of its parts alone if it keeps crashing. A crash that an earlier run suffered

@@ -88,6 +88,11 @@ impl Decision {
         self.choose(evidence, &self.logits(evidence, counts), counts, choice)
     }
 
+    /// The least score that a tag may have.
+    pub fn floor(&self, choice: Choice) -> f32 {
+        choice.min_score.unwrap_or(if choice.top.is_some() { 0.0 } else { self.threshold })
+    }
+
     fn logits(&self, evidence: &Evidence, counts: &WordCounts) -> Vec<f32> {
         let mut logits = self.taught.logits(evidence);
         if self.method == Method::Hybrid {
@@ -111,7 +116,7 @@ impl Decision {
     ) -> Vec<Scored> {
         let words = evidence.words();
         let log_probability = |index: usize| log_sigmoid(logits[index].into()) as f32;
-        let floor = choice.min_score.unwrap_or(if choice.top.is_some() { 0.0 } else { self.threshold });
+        let floor = self.floor(choice);
         let beam = evidence.values(Signal::Beam).filter(|_| self.method == Method::BsCrm);
         let preference = |index: usize| match beam {
             Some(beam) if beam[index] > 0.0 => f32::INFINITY,
