@@ -16,6 +16,7 @@ use crate::ledger::Ledger;
 use crate::results::{self, Problem};
 use crate::runs::Run;
 use crate::table::chunks;
+use crate::text::counted;
 
 const BATCH_IMAGES: usize = 32;
 /// A worker holds a batch's files in memory.
@@ -71,6 +72,15 @@ pub async fn extract_all(run: &Run, settings: &FeatureSettings, entries: &[Entry
         .await?;
     extraction.ledger.close().await?;
     results::record_failures(run, entries, &seen).await?;
+    // A model or a score made from what an outage left would pass for the real thing.
+    let state = run.state();
+    if state.counts.unreached > entries.len() as u64 / 100 {
+        return Err(Error::Outage(format!(
+            "{} could not be read; see `tagmill failed {}`, then run the same command again",
+            counted(state.counts.unreached, "labelled image"),
+            state.id
+        )));
+    }
     Ok(seen)
 }
 

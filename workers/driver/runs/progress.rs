@@ -10,7 +10,7 @@ use tagmill_flow::{LogFormat, Settings};
 use tokio::time::{Instant, sleep};
 
 use super::{Run, RunState};
-use crate::text::{count, span};
+use crate::text::{count, counted, span};
 
 const TICK: Duration = Duration::from_millis(250);
 /// The rate is that of the recent past, so that images which were reused at the start do not flatter it.
@@ -100,7 +100,10 @@ pub fn details(state: &RunState) -> String {
     match activity.total {
         Some(total) => parts.push(format!("{}/{}", count(activity.done), count(total))),
         None if activity.done > 0 => parts.push(count(activity.done)),
-        None => {}
+        None => {
+            let tasks: u64 = state.stages.iter().map(|stage| stage.done).sum();
+            parts.extend((tasks > 0).then(|| format!("{} done", counted(tasks, "task"))));
+        }
     }
     parts.extend((activity.per_second > 0.0).then(|| format!("{:.1}/s", activity.per_second)));
     parts.extend(activity.time_left().map(|left| format!("{} left", span(left))));
