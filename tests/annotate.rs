@@ -58,6 +58,7 @@ fn bad_files_are_named_and_the_rest_are_tagged() {
     mill.write("photos/notes.txt", "a sidecar");
     mill.write("photos/LICENSE", "no extension, and no image");
     mill.write("photos/clip.mp4", "a video");
+    mill.write("photos/000001.bmp_original", photos::photo(1));
     mill.write("photos/unnamed", photos::photo(9));
     let run = mill.run(&format!("annotate photos {TINY}")).exits(3);
     let run = run

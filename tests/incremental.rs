@@ -107,6 +107,9 @@ fn jobs_are_kept_apart_and_a_command_that_changes_one_asks_which() {
     mill.run("replay photos").exits(2).says("several jobs");
     assert_eq!(mill.json("replay nightly --dry-run")[0]["images"], 1);
     mill.run("status weekly").exits(1).says("no such run or job");
+
+    mill.run(&format!("annotate unmounted {TINY} --job nightly")).exits(1);
+    assert!(mill.ok("status nightly").contains("unmounted does not exist"));
 }
 
 #[test]

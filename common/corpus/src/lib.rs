@@ -10,3 +10,4 @@ mod xmp;
 
 pub use entry::{Entry, Locator, Member, Name, Stamp, Version, Volume};
 pub use label::{Label, TextSource};
+pub use labels::text::printable;

@@ -116,6 +116,16 @@ impl Previous {
 
 impl Annotate {
     pub async fn run(self, session: Session) -> Result<ExitCode> {
+        let named = self.job.as_ref().filter(|_| !self.dry_run).map(|name| RunState::new(Job::named(name)));
+        let outcome = self.start(&session, named.clone()).await;
+        // A scheduled job that could not even start must not look as if it had never been due.
+        if let (Some(state), Err(error)) = (named, &outcome) {
+            state.record_false_start(&session.store, error).await.ok();
+        }
+        outcome
+    }
+
+    async fn start(&self, session: &Session, state: Option<RunState>) -> Result<ExitCode> {
         let source = Source::resolve(
             &self.images,
             Filter { include: self.include.clone(), exclude: self.exclude.clone() },
@@ -126,14 +136,15 @@ impl Annotate {
         let job = self.job.as_ref().map_or_else(|| Job::over(&source), Job::named);
         if self.dry_run {
             return self
-                .rehearse(&session, &source, &job, &vocabulary, &output)
+                .rehearse(session, &source, &job, &vocabulary, &output)
                 .await
                 .map(|()| ExitCode::SUCCESS);
         }
-        output.check(&session).await?;
+        output.check(session).await?;
 
         let plan = async |run: &Run| self.plan(run, &source, &vocabulary, &output).await;
-        let (written, state) = Run::drive(&session, RunState::new(job), Workers::Configured, plan).await?;
+        let state = state.unwrap_or_else(|| RunState::new(job));
+        let (written, state) = Run::drive(session, state, Workers::Configured, plan).await?;
         summary::say_ending(&session.store, &state, written).await
     }
 

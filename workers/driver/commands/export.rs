@@ -38,7 +38,7 @@ impl Export {
             .write(&session, &run)
             .await?
             .map_err(|superseded| anyhow!("{superseded}; add --force to replace it"))?;
-        written.into_iter().for_each(|line| say(format_args!("{line}, from run {}", run.id)));
+        written.into_iter().for_each(|line| say(format_args!("Run {}. {line}", run.id)));
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -12,6 +12,7 @@ use tagmill_flow::{Host, Log, Scheduler, Store};
 use tagmill_schema::stage;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::progress::Display;
 use super::{Activity, Phase, RunState};
@@ -71,9 +72,10 @@ impl Run {
         let signal = service::next_signal();
         let run = Self::take_up(session, scheduler, state).await?;
 
+        // The heartbeat has a task of its own, so that a long step of the plan cannot silence it.
         let outcome = tokio::select! {
             outcome = run.work_around_damage(plan) => outcome,
-            error = run.keep_alive() => Err(error),
+            error = AbortOnDropHandle::new(tokio::spawn(run.clone().keep_alive())) => Err(error.unwrap_or_else(Error::from)),
             never = Display::new(settings).follow(&run) => match never {},
             signal = signal => Err(Interrupted(signal).into()),
         };
@@ -141,11 +143,11 @@ impl Run {
                     "{error}, and cannot be recomputed. If it is part of a model, import or train that model again"
                 );
             }
-            tracing::warn!("{error}; working around it");
+            tracing::warn!(run = self.state().id, "{error}; working around it");
         }
     }
 
-    async fn keep_alive(&self) -> Error {
+    async fn keep_alive(self) -> Error {
         loop {
             sleep(self.session.settings.limits().heartbeat()).await;
             if let Err(error) = self.save().await {

@@ -65,7 +65,7 @@ impl Stored for RunState {
 impl RunState {
     pub fn new(job: Job) -> Self {
         let now = Moment::now();
-        let time: String = now.to_string().replace('T', "_").replace(['-', ':', 'Z'], "").replace('_', "-");
+        let time = now.to_string().replace(['-', ':', 'Z'], "").replace('T', "-");
         Self {
             id: format!("{time}-{:06x}", fastrand::u32(..1 << 24)),
             job,
@@ -88,6 +88,16 @@ impl RunState {
 
     pub async fn read(store: &Store, id: &str) -> Result<Option<Self>> {
         Ok(Self::log(store, id).latest().await?.filter(|state| state.phase != Phase::Expired))
+    }
+
+    /// Puts a run on record as stopped by `error`, unless it got far enough to record itself.
+    pub async fn record_false_start(self, store: &Store, error: &anyhow::Error) -> anyhow::Result<()> {
+        let (store, stopped) =
+            (store.impatient(Duration::ZERO), Self { phase: Phase::Stopped(format!("{error:#}")), ..self });
+        if Self::log(&store, &stopped.id).append(0, &stopped).await? {
+            stopped.job.add_run(&store, &stopped.id).await?;
+        }
+        Ok(())
     }
 
     pub fn is_live(&self) -> bool {

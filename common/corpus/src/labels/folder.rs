@@ -27,9 +27,7 @@ pub(super) fn read(labels: &OsStr, options: &Options, fetcher: &Fetcher) -> Resu
     }
     // Files such as LICENSE are listed, since only content tells them from images.
     let is_named = |entry: &Entry| kind::by_name(&entry.name) == Kind::Image;
-    // ExifTool's backups would count their photos twice.
-    let is_backup = |entry: &Entry| entry.name.0.ends_with(b"_original");
-    images.retain(|entry| is_named(entry) || !is_backup(entry) && is_binary(entry, fetcher));
+    images.retain(|entry| is_named(entry) || is_binary(entry, fetcher));
     if images.is_empty() {
         bail!("there are no images in it");
     }

@@ -123,7 +123,7 @@ pub(super) fn is_sentence(text: &str) -> bool {
 }
 
 /// Spells out the characters that would move a terminal's cursor, recolour it or reverse its text.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+pub fn printable(text: &str) -> Cow<'_, str> {
     let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(acts) {
         return text.into();

@@ -172,5 +172,10 @@ pub(super) fn is_clutter(component: &[u8]) -> bool {
 
 /// Whether a file or folder of this name is passed over without being counted.
 pub fn is_hidden(component: &[u8]) -> bool {
-    component.starts_with(b".") || is_clutter(component)
+    component.starts_with(b".") || is_clutter(component) || is_exiftool_backup(component)
+}
+
+/// `a.jpg_original`, which would otherwise be known by its content and tagged as a second image.
+fn is_exiftool_backup(component: &[u8]) -> bool {
+    component.strip_suffix(b"_original").is_some_and(|name| has_extension(&Name(name.to_vec()), IMAGES))
 }

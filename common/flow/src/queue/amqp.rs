@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, future};
 use lapin::options::{BasicConsumeOptions, BasicPublishOptions, BasicRejectOptions, QueueDeclareOptions};
-use lapin::types::{AMQPValue, FieldTable};
+use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::uri::AMQPUri;
 use lapin::{Acker, BasicProperties, Channel, Confirmation, Connection, ConnectionProperties};
 use serde::Serialize;
@@ -115,11 +115,8 @@ impl AmqpQueue {
         let properties = BasicProperties::default()
             .with_delivery_mode(PERSISTENT)
             .with_content_type("application/json".into());
-        let body = serde_json::to_vec(message)?;
-        Ok(channel
-            .basic_publish("".into(), self.name(queue).as_str().into(), options, &body, properties)
-            .await?
-            .await?)
+        let (name, body) = (ShortString::try_new(self.name(queue))?, serde_json::to_vec(message)?);
+        Ok(channel.basic_publish("".into(), name, options, &body, properties).await?.await?)
     }
 
     async fn measure(&self, stage: Option<Stage>) -> BrokerResult<Depth> {

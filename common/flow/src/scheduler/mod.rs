@@ -115,7 +115,7 @@ impl Scheduler {
         };
         match try_as(batch, Role::Batch, parent).await? {
             (batch, Err(failure)) if failure.crashed => {
-                tracing::warn!("{failure}; splitting it");
+                tracing::warn!(run = self.shared.run, task = failure.task.short(), "{failure}; splitting it");
                 try_join_all(
                     batch.parts().into_iter().map(|part| try_as(part, Role::Part, Some(failure.task))),
                 )
