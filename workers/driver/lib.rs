@@ -41,7 +41,8 @@ pub fn main() -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        let lines: Vec<String> = format!("{error:#}").split('\n').map(text::plain).collect();
+        let message = format!("{error:#}");
+        let lines: Vec<_> = message.split('\n').map(text::printable).collect();
         text::say(format_args!("error: {}", lines.join("\n")));
         ExitCode::from(match error.downcast_ref() {
             Some(Interrupted(Signal::Interrupt)) => 130,

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use serde::Serialize;
+pub use tagmill_corpus::printable;
 
 pub fn count(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
@@ -22,13 +23,6 @@ pub fn span(time: Duration) -> String {
         seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
     }
-}
-
-/// Users' text with its control characters spelt out, so that it cannot drive a terminal.
-pub fn plain(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
 }
 
 /// A line on standard error, over any progress bar. Nobody listening is no reason to stop.
@@ -49,8 +43,11 @@ pub fn print_table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let rows: Vec<[String; N]> =
-        [header.map(String::from)].into_iter().chain(rows).map(|row| row.map(|cell| plain(&cell))).collect();
+    let rows: Vec<[String; N]> = [header.map(String::from)]
+        .into_iter()
+        .chain(rows)
+        .map(|row| row.map(|cell| printable(&cell).into_owned()))
+        .collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
     rows.iter().try_for_each(|row| {

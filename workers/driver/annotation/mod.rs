@@ -20,7 +20,7 @@ use crate::output::Output;
 use crate::results::{Counts, Results, Tagger};
 use crate::runs::Run;
 use crate::table::{Keyed, Table, TableWriter};
-use crate::text::{count, counted, plain};
+use crate::text::{count, counted, printable};
 
 /// Enough work in hand for a few hundred workers.
 const PAGES_IN_FLIGHT: usize = 16;
@@ -133,7 +133,7 @@ impl Annotation {
                  `tagmill replay {id}` tries them again",
                 count(failed),
                 counted(tagged + failed, "image"),
-                plain(&first.unwrap_or_default()),
+                printable(&first.unwrap_or_default()),
                 id = state.id
             );
         }

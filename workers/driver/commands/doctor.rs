@@ -14,7 +14,7 @@ use tagmill_flow::{Scheduler, Settings, Stage, Store};
 use tagmill_schema::stage;
 use tokio::time::timeout;
 
-use crate::text::{counted, plain, print, print_json};
+use crate::text::{counted, print, print_json, printable};
 use crate::{extraction, session, workers};
 
 /// A busy worker answers only after the tasks ahead in its queue.
@@ -44,7 +44,7 @@ impl Report {
         if self.json {
             print_json(&json!({ "check": check, "ok": passed, "detail": detail }))?;
         } else {
-            print(format_args!("{}  {check}: {}", if passed { "ok  " } else { "FAIL" }, plain(&detail)))?;
+            print(format_args!("{}  {check}: {}", if passed { "ok  " } else { "FAIL" }, printable(&detail)))?;
         }
         Ok(passed)
     }

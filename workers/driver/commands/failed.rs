@@ -10,7 +10,7 @@ use crate::results::{self, Problem, Row};
 use crate::runs::{Phase, jobs};
 use crate::session::Session;
 use crate::table::Cursor;
-use crate::text::{count, counted, plain, print, print_json, print_table, say};
+use crate::text::{count, counted, print, print_json, print_table, printable, say};
 
 /// Past this many names under one cause, a list says no more than a count does.
 const NAMES_PER_CAUSE: usize = 200;
@@ -49,7 +49,7 @@ impl Failed {
         match &run.phase {
             Phase::Finished if failures.rows() == 0 => say(format_args!("Nothing failed in run {}.", run.id)),
             Phase::Finished => {}
-            Phase::Stopped(cause) => say(format_args!("Run {} failed: {}", run.id, plain(cause))),
+            Phase::Stopped(cause) => say(format_args!("Run {} failed: {}", run.id, printable(cause))),
             _ => say(format_args!(
                 "Run {} is {}; its failed images are listed once it ends.",
                 run.id,
@@ -74,7 +74,7 @@ impl Failed {
                 print_json(&line)?;
             } else {
                 let attempts = counted((*attempts).into(), "attempt");
-                print(plain(&format!("{name}: {cause} ({stage} batch {batch}, {attempts})")))?;
+                print(printable(&format!("{name}: {cause} ({stage} batch {batch}, {attempts})")))?;
             }
         }
         Ok(())
@@ -113,11 +113,11 @@ impl Failed {
                 "{} at {}: {}",
                 counted(*images, "image"),
                 problem.stage,
-                plain(&problem.cause)
+                printable(&problem.cause)
             ))?;
             for (name, attempts) in names {
                 let attempts = if *attempts > 1 { format!(" ({attempts} attempts)") } else { String::new() };
-                print(format_args!("  {}{attempts}", plain(name)))?;
+                print(format_args!("  {}{attempts}", printable(name)))?;
             }
             if *images > names.len() as u64 {
                 print(format_args!(

@@ -11,7 +11,7 @@ use tagmill_schema::stage;
 
 use crate::runs::{Phase, RunState, jobs, progress, summary};
 use crate::session::Session;
-use crate::text::{count, plain, print, print_json, print_table, say, span};
+use crate::text::{count, print, print_json, print_table, printable, say, span};
 
 /// List runs, newest first
 #[derive(clap::Args)]
@@ -80,12 +80,12 @@ impl Status {
         print(format_args!(
             "Run {} of {}: {}, after {}",
             run.id,
-            plain(&run.job.name),
+            printable(&run.job.name),
             run.condition(),
             span(duration(&run))
         ))?;
         if let Some(annotation) = &run.annotation {
-            print(plain(&format!(
+            print(printable(&format!(
                 "From {} to {}, with {}",
                 annotation.source, annotation.output.destination, annotation.model_name
             )))?;
@@ -98,7 +98,7 @@ impl Status {
             Phase::Running | Phase::Interrupted => {
                 print("Its driver is gone: run the same command again to resume")?
             }
-            Phase::Stopped(cause) => print(format_args!("Error: {}", plain(cause)))?,
+            Phase::Stopped(cause) => print(format_args!("Error: {}", printable(cause)))?,
             _ => {}
         }
         print("")?;

@@ -9,7 +9,7 @@ use tagmill_flow::{Error, Id, Ref, Task};
 use tagmill_schema::search::{Credit, Download, Downloads, Generation, Hit, Hits, Provider, Refusal, Search};
 
 use crate::runs::Run;
-use crate::text::{count, counted, plain, say};
+use crate::text::{count, counted, printable, say};
 
 /// A worker holds a task's files in memory.
 const LINKS_A_TASK: usize = 16;
@@ -137,7 +137,7 @@ impl Fetching {
                 (bare.len() > NAMED_WORDS).then(|| format!(" and {} more", bare.len() - NAMED_WORDS)),
             );
             named.extend(
-                troubles.into_iter().flatten().take(1).map(|trouble| format!(" ({})", plain(trouble))),
+                troubles.into_iter().flatten().take(1).map(|trouble| format!(" ({})", printable(trouble))),
             );
             lines.push(("Nothing found for".into(), named));
         }

@@ -9,7 +9,7 @@ use tagmill_flow::clock::Moment;
 
 use super::RunState;
 use crate::results;
-use crate::text::{count, counted, plain, say, span};
+use crate::text::{count, counted, printable, say, span};
 
 const NAMED_FAILURES: usize = 5;
 const SOME_IMAGES_FAILED: u8 = 3;
@@ -67,7 +67,7 @@ pub async fn say_failures(store: &Store, state: &RunState) -> Result<ExitCode> {
     for _ in 0..NAMED_FAILURES {
         let Some(row) = failures.next().await? else { break };
         let cause = row.problem().map_or("", |problem| &problem.cause);
-        say(format_args!("  {}: {}", plain(&row.entry.name.to_text()), plain(cause)));
+        say(format_args!("  {}: {}", printable(&row.entry.name.to_text()), printable(cause)));
     }
     say(format_args!("List them all with: tagmill failed {}", state.id));
     if state.annotation.is_some() && state.counts.unreached > 0 {
