@@ -15,9 +15,10 @@ mod similar;
 mod status;
 mod train;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 use tagmill_flow::{Overrides, Settings};
 
@@ -57,6 +58,11 @@ pub enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+    /// Write a manual page for each command
+    Man {
+        /// Where to write them, such as ~/.local/share/man/man1
+        folder: PathBuf,
+    },
 }
 
 impl Command {
@@ -80,6 +86,12 @@ impl Command {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "tagmill", &mut script);
                 crate::text::print(String::from_utf8(script)?)?;
+                Ok(ExitCode::SUCCESS)
+            }
+            Self::Man { folder } => {
+                std::fs::create_dir_all(&folder)
+                    .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+                    .with_context(|| format!("cannot write to {}", folder.display()))?;
                 Ok(ExitCode::SUCCESS)
             }
         }
