@@ -38,11 +38,37 @@ install_tools() {
     (umask 022 && micromamba "$verb" --yes --quiet --prefix "$tools" --override-channels -c conda-forge "$@" >&2)
 }
 
-# Puts a program on PATH, if it is not there, from the conda-forge package of the same name.
+# Puts each PROGRAM[:PACKAGE] on PATH, if it is not there, from conda-forge.
 use_tool() {
-    command -v "$1" >/dev/null && return
-    [[ -x $tools/bin/$1 ]] || install_tools "$1"
+    local tool needed=no missing=()
+    for tool in "$@"; do
+        command -v "${tool%:*}" >/dev/null && continue
+        needed=yes
+        [[ -x $tools/bin/${tool%:*} ]] || missing+=("${tool#*:}")
+    done
+    [[ $needed == yes ]] || return 0
+    ((${#missing[@]} == 0)) || install_tools "${missing[@]}"
     # First, since exiftool finds its library only through the perl beside it.
+    export PATH=$tools/bin:$PATH
+}
+
+# conda-forge has no promtool, so this unpacks Debian's, which needs no root.
+use_promtool() {
+    command -v promtool >/dev/null && return
+    if [[ ! -x $tools/bin/promtool ]]; then
+        command -v apt-get >/dev/null || die "put promtool, which comes with Prometheus, on PATH"
+        say "installing promtool into $tools"
+        local work package=prometheus
+        work=$(mktemp -d)
+        mkdir -p "$work/lists/partial" "$tools/bin"
+        local private=(-qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o APT::Sandbox::User=root)
+        apt-get "${private[@]}" update
+        # Later releases give it a package of its own.
+        [[ -z $(apt-cache "${private[@]}" pkgnames promtool) ]] || package=promtool
+        (cd "$work" && apt-get "${private[@]}" download "$package" && dpkg --extract ./*.deb .)
+        install "$work/usr/bin/promtool" "$tools/bin"
+        rm -rf "$work"
+    fi
     export PATH=$tools/bin:$PATH
 }
 

@@ -1,0 +1,2 @@
+image: {repository: registry.example.com/tagmill}
+store: s3://my-bucket/tagmill
