@@ -46,6 +46,13 @@ class Probe:
         return rows[:, :2] - 0.5, rows[:, 2:].copy()
 
 
+def read_grey(path: Path) -> np.ndarray:
+    grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+    if grey is None:
+        raise SystemExit(f"cannot read {path}")
+    return grey
+
+
 def opencv_sift(grey: np.ndarray, limit: int) -> Features:
     keypoints, descriptors = cv2.SIFT.create(limit).detectAndCompute(grey, None)
     return np.array([point.pt for point in keypoints]), descriptors
@@ -83,10 +90,7 @@ def compare_matches(probe: Probe, affine: Path) -> None:
             else f"{side} px, {limit} keypoints"
         )
         for sequence in sorted(path for path in affine.iterdir() if path.is_dir()):
-            greys = [
-                cv2.imread(str(sequence / f"img{n}.png"), cv2.IMREAD_GRAYSCALE)
-                for n in range(1, 7)
-            ]
+            greys = [read_grey(sequence / f"img{n}.png") for n in range(1, 7)]
             zoom = min(1, side / max(greys[0].shape))
             greys = [
                 cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
@@ -171,10 +175,7 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    greys = [
-        cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-        for path in sorted(arguments.photos.glob("*.jpg"))
-    ]
+    greys = [read_grey(path) for path in sorted(arguments.photos.glob("*.jpg"))]
     with tempfile.TemporaryDirectory() as scratch:
         probe = Probe(arguments.probe, Path(scratch))
         compare_matches(probe, arguments.affine)
