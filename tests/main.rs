@@ -8,6 +8,7 @@ mod faults;
 mod harness;
 mod hub;
 mod incremental;
+mod learning;
 mod operations;
 mod search;
 mod soak;

@@ -12,6 +12,7 @@ pub mod kmeans;
 mod linear;
 pub mod metrics;
 pub mod neighbours;
+pub mod overview;
 pub mod pamir;
 mod prompts;
 mod rows;

@@ -1,23 +1,46 @@
-//! Small linear systems.
+//! Small positive definite systems, by Cholesky. Only the lower triangle of a matrix is read.
 
 use ndarray::Array2;
 
-/// Solves `matrix · x = target` by Cholesky, reading only the lower triangle of a positive definite matrix.
-pub fn solve(mut matrix: Array2<f64>, mut target: Vec<f64>) -> Vec<f64> {
-    let size = target.len();
-    let lower = matrix.as_slice_mut().expect("matrices are row-major");
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    for i in 0..size {
-        let (above, rest) = lower.split_at_mut(i * size);
-        for (j, other) in above.chunks_exact(size).enumerate() {
-            rest[j] = (rest[j] - dot(&rest[..j], other)) / other[j];
-        }
-        rest[i] = (rest[i] - dot(&rest[..i], rest)).max(f64::EPSILON).sqrt();
-        target[i] = (target[i] - dot(&rest[..i], &target)) / rest[i];
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// The rows of `L`, where `LLᵀ = matrix`, each ending at the diagonal.
+fn factor(matrix: &Array2<f64>) -> Vec<Vec<f64>> {
+    let mut lower: Vec<Vec<f64>> = Vec::with_capacity(matrix.nrows());
+    for (i, given) in matrix.rows().into_iter().enumerate() {
+        let mut row = forward(&lower, given);
+        row.push((matrix[[i, i]] - dot(&row, &row)).max(f64::EPSILON).sqrt());
+        lower.push(row);
     }
-    for (i, row) in lower.chunks_exact(size.max(1)).enumerate().rev() {
-        target[i] /= row[i];
-        (0..i).for_each(|j| target[j] -= row[j] * target[i]);
+    lower
+}
+
+/// Solves `L · x = target`.
+fn forward<'a>(lower: &[Vec<f64>], target: impl IntoIterator<Item = &'a f64>) -> Vec<f64> {
+    let mut solution = Vec::with_capacity(lower.len() + 1);
+    for (row, target) in lower.iter().zip(target) {
+        solution.push((target - dot(&solution, row)) / row[solution.len()]);
     }
-    target
+    solution
+}
+
+/// Solves `matrix · x = target`.
+pub fn solve(matrix: Array2<f64>, target: Vec<f64>) -> Vec<f64> {
+    let lower = factor(&matrix);
+    let mut solution = forward(&lower, &target);
+    for (i, row) in lower.iter().enumerate().rev() {
+        solution[i] /= row[i];
+        (0..i).for_each(|j| solution[j] -= row[j] * solution[i]);
+    }
+    solution
+}
+
+/// `L⁻¹`.
+pub fn inverse_root(matrix: Array2<f64>) -> Array2<f64> {
+    let lower = factor(&matrix);
+    let columns: Vec<_> =
+        Array2::eye(lower.len()).rows().into_iter().map(|unit| forward(&lower, unit)).collect();
+    Array2::from_shape_fn(matrix.dim(), |(row, col)| columns[col][row])
 }

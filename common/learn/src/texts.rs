@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Rows, Scored, best};
 
+/// A clicked word that weighs less than this is as likely a slip as not, and so is no yardstick.
+const STRAY_CLICKS: f32 = 0.4;
+
 /// Each kind of text keeps its own weights and casts its own votes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Source {
@@ -54,7 +57,8 @@ impl Texts {
         let truth = |mentions: &[Mention]| {
             let tagged = mentions.iter().any(is_tag);
             let trusted = mentions.iter().filter(|one| is_tag(one) || !(tagged && tags.contains(&one.word)));
-            let mut words: Vec<u32> = trusted.map(|one| one.word).collect();
+            let trusted = trusted.filter(|one| one.source != Source::Click || one.weight >= STRAY_CLICKS);
+let mut words: Vec<u32> = trusted.map(|one| one.word).collect();
             words.dedup();
             words
         };

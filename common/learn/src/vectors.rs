@@ -85,6 +85,13 @@ impl Vector<'_> {
         }
     }
 
+    /// The vectors as dense rows of `cols` values.
+    pub(crate) fn stack(vectors: &[Self], cols: usize) -> Vec<f32> {
+        let mut rows = vec![0.0; vectors.len() * cols];
+        vectors.iter().zip(rows.chunks_mut(cols)).for_each(|(vector, row)| vector.add_to(row, 1.0));
+        rows
+    }
+
     /// `target += factor * self`.
     pub fn add_to(self, target: &mut [f32], factor: f32) {
         match self {

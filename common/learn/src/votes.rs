@@ -78,38 +78,20 @@ const RIDGE_PENALTY: f64 = 0.3;
 /// The weights of kernel ridge regression over the neighbours: `(K + λI)⁻¹k`, with `K = exp(2(cos − 1))`.
 ///
 /// Unlike [`softmax`], it makes neighbours that resemble each other share one vote.
-pub fn ridge(image: Vector<'_>, neighbours: &[Vector<'_>]) -> Vec<f32> {
+pub fn ridge(image: Vector<'_>, neighbours: &[Vector<'_>], cols: usize) -> Vec<f32> {
     let kernel = |cosine: f32| f64::from((RIDGE_SHARPNESS * (cosine - 1.0)).exp());
-    let (size, cosines) = (neighbours.len(), cosines(neighbours));
+    let size = neighbours.len();
+    if size == 0 {
+        return Vec::new();
+    }
+    let rows = Vector::stack(neighbours, cols);
+    let cosines = F32Matrix::new(&rows, cols).product(&rows);
     let mut gram = Array2::from_diag_elem(size, RIDGE_PENALTY);
     for i in 0..size {
         (0..=i).for_each(|j| gram[[i, j]] += kernel(cosines[i * size + j]));
     }
     let target = neighbours.iter().map(|&neighbour| kernel(image.dot(neighbour))).collect();
     linear::solve(gram, target).into_iter().map(|weight| weight as f32).collect()
-}
-
-/// Every vector's inner product with every other; only the lower triangle is sure to be filled.
-fn cosines(vectors: &[Vector<'_>]) -> Vec<f32> {
-    let dense: Vec<&[f32]> = vectors
-        .iter()
-        .filter_map(|vector| if let Vector::Dense(values) = vector { Some(*values) } else { None })
-        .collect();
-    if let Some(first) = dense.first() {
-        let rows = dense.concat();
-        return F32Matrix::new(&rows, first.len()).product(&rows);
-    }
-    let (mut cosines, mut spread) = (vec![0.0; vectors.len() * vectors.len()], Vec::new());
-    for (i, &vector) in vectors.iter().enumerate() {
-        // Spread out, a sparse vector is multiplied without searching.
-        if let Vector::Sparse([.., last]) = vector {
-            spread.resize(spread.len().max(last.id as usize + 1), 0.0);
-        }
-        vector.add_to(&mut spread, 1.0);
-        (0..=i).for_each(|j| cosines[i * vectors.len() + j] = vectors[j].dot(Vector::Dense(&spread)));
-        spread.fill(0.0);
-    }
-    cosines
 }
 
 #[cfg(test)]
@@ -136,7 +118,7 @@ mod tests {
         let images: Vec<_> = visterms.chunks(5).collect();
         for vectors in [Vectors::Dense(unit_rows(13, 8, 1)), TfIdf::fit(&images, 23).apply(&images)] {
             let (image, neighbours) = (vectors.get(12), vectors.iter().take(12).collect::<Vec<_>>());
-            let weights = ridge(image, &neighbours);
+            let weights = ridge(image, &neighbours, vectors.cols());
             let kernel = |a: Vector<'_>, b: Vector<'_>| (2.0 * (a.dot(b) - 1.0)).exp();
             for (&one, own) in neighbours.iter().zip(&weights) {
                 let fitted: f32 =
@@ -144,6 +126,6 @@ mod tests {
                 assert!((fitted + 0.3 * own - kernel(one, image)).abs() < 1e-4);
             }
         }
-        assert!(ridge(Vector::Dense(&[1.0]), &[]).is_empty());
+        assert!(ridge(Vector::Dense(&[1.0]), &[], 1).is_empty());
     }
 }

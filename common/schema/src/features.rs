@@ -42,6 +42,7 @@ pub enum FeatureKind {
         palette: Ref<Codebook>,
     },
     Sift(sift::Settings),
+    Histograms,
 }
 
 /// What to compute from each image. Images are decoded again only when this changes.
@@ -75,6 +76,8 @@ pub enum Feature {
     /// Points to fit a codebook to.
     Sample(Descriptors),
     Sift(Sift),
+    /// Of the whole image.
+    Histograms(Vec<Descriptors>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

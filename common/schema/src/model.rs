@@ -100,6 +100,7 @@ impl Stored for ZeroShot {
 /// Tags from a reference, whose images are numbered in the order of their content hashes.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Trained {
+    /// PAMIR's.
     pub space: Ref<Space>,
     /// Only CRM does without initial words.
     pub weights: Option<Ref<Weights>>,
@@ -144,9 +145,12 @@ pub enum Index {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CosineIndex {
+    pub space: Ref<Space>,
     pub shards: Vec<Shard<CosineShard>>,
     pub retrieved_only: bool,
-    /// The reference's vectors, for kernel ridge. Empty if they are too many for refine to hold.
+    /// Whether the neighbours vote, expand and re-rank. Only one index's do.
+    pub votes: bool,
+    /// The reference's vectors, for kernel ridge. Empty for none.
     pub vectors: Vec<Shard<Vectors>>,
 }
 

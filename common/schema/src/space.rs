@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tagmill_flow::Stored;
 use tagmill_learn::crm::{self, RegionCodes};
+use tagmill_learn::overview::{Overview, Whitening};
 use tagmill_learn::{Centring, TfIdf, Vectors};
 
 use crate::declare::stored;
@@ -29,6 +30,22 @@ impl Features {
         found.unwrap_or_default()
     }
 
+    fn overview(&self) -> Overview<'_> {
+        let mut overview = Overview { regions: &[], cols: 1, histograms: Vec::new() };
+        for feature in &self.values {
+            match feature {
+                Feature::Regions(regions) => {
+                    (overview.regions, overview.cols) = (&regions.values, regions.cols)
+                }
+                Feature::Histograms(all) => {
+                    overview.histograms.extend(all.iter().map(|bins| &bins.values[..]))
+                }
+                _ => {}
+            }
+        }
+        overview
+    }
+
     /// CRM's regions and the length of each. Without a grid, the embeddings are one region.
     fn regions(&self) -> (Vec<f32>, usize) {
         let grid = self.values.iter().find_map(|feature| match feature {
@@ -48,6 +65,7 @@ impl Features {
 pub enum Space {
     Embeddings(Centring),
     Visterms(TfIdf),
+    Overview(Whitening),
 }
 
 impl Stored for Space {
@@ -64,10 +82,16 @@ impl Space {
         }
     }
 
+    /// The classic features as one dense vector.
+    pub fn fit_overview(sample: &[Features]) -> Self {
+        Self::Overview(Whitening::fit(&overviews(sample)))
+    }
+
     pub fn cols(&self) -> usize {
         match self {
             Self::Embeddings(centring) => centring.cols(),
             Self::Visterms(weighting) => weighting.idf.len(),
+            Self::Overview(whitening) => whitening.cols(),
         }
     }
 
@@ -75,6 +99,7 @@ impl Space {
         match self {
             Self::Embeddings(centring) => centring.apply(&embeddings(images)),
             Self::Visterms(weighting) => weighting.apply(&visterms(images)),
+            Self::Overview(whitening) => whitening.apply(&overviews(images)),
         }
     }
 
@@ -82,13 +107,17 @@ impl Space {
     pub fn mean_embedding(&self) -> &[f32] {
         match self {
             Self::Embeddings(centring) => &centring.means[0],
-            Self::Visterms(_) => &[],
+            Self::Visterms(_) | Self::Overview(_) => &[],
         }
     }
 }
 
 fn embeddings(images: &[Features]) -> Vec<Vec<Vec<f32>>> {
     images.iter().map(|image| image.embeddings().collect()).collect()
+}
+
+fn overviews(images: &[Features]) -> Vec<Overview<'_>> {
+    images.iter().map(Features::overview).collect()
 }
 
 fn visterms(images: &[Features]) -> Vec<&[u16]> {

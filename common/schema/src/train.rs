@@ -27,6 +27,8 @@ task!(FitCodebook: TRAIN, "fit-codebook", version 1 => Codebook);
 #[derive(Serialize, Deserialize)]
 pub struct FitSpace {
     pub sample: Ref<Selection>,
+    /// Of the classic overview, rather than of the embeddings or visterms.
+    pub overview: bool,
 }
 task!(FitSpace: TRAIN, "fit-space", version 1 => Space);
 

@@ -198,7 +198,7 @@ impl Train {
                 Method::Crm => decision::Method::Crm,
                 Method::BsCrm => decision::Method::BsCrm,
             },
-            has_regions: self.preset == Preset::Classic,
+            classic: self.preset == Preset::Classic,
             finds_copies: self.copies || (self.preset.has_sift() && matches!(self.method, Method::Hybrid)),
             pamir_shards: count(self.fixed.pamir_shards),
             index_shards: count(self.fixed.index_shards),

@@ -13,8 +13,8 @@ use super::validation::{Tried, Validation, best_trial};
 const POWERS: [f32; 4] = [0.75, 0.5, 1.0, 2.0];
 const BANDWIDTHS: [f32; 3] = [1.0, 0.4, 2.5];
 /// β times the temperature, which is what decides how many neighbours count.
-const SPREADS: [f32; 8] = [8.0, 3.0, 5.0, 12.0, 18.0, 27.0, 40.0, 60.0];
-const MUS: [f32; 5] = [1.0, 0.1, 4.0, 16.0, 64.0];
+const SPREADS: [f32; 7] = [18.0, 5.0, 8.0, 12.0, 27.0, 40.0, 60.0];
+const MUS: [f32; 4] = [1.0, 0.1, 4.0, 16.0];
 const BEAM_WIDTHS: [usize; 3] = [5, 2, 12];
 
 pub struct Tuner<'a> {

@@ -29,8 +29,8 @@ const MOST_IMAGES_FOR_RIDGE: usize = 32_768;
 /// What is not given is chosen by the reference's size or by validation.
 pub struct Recipe {
     pub method: Method,
-    /// The features include a grid of regions, so the hybrid gains from CRM.
-    pub has_regions: bool,
+    /// The features are the classic ones, so the hybrid gains from CRM and from their overview.
+    pub classic: bool,
     pub finds_copies: bool,
     pub pamir_shards: Option<usize>,
     pub index_shards: Option<usize>,
@@ -44,7 +44,7 @@ impl Recipe {
     }
 
     pub fn uses_crm(&self) -> bool {
-        !self.uses_pamir() || (self.method == Method::Hybrid && self.has_regions)
+        !self.uses_pamir() || (self.method == Method::Hybrid && self.classic)
     }
 }
 
@@ -80,7 +80,7 @@ pub async fn train(
 ) -> Result<Outcome> {
     let (method, images) = (recipe.method, reference.images.len());
     let sample = reference.select(scheduler, 0..images.min(STATISTICS_SAMPLE)).await?;
-    let space = scheduler.by_content(scheduler.run(FitSpace { sample }).await?).await?;
+    let space = scheduler.by_content(scheduler.run(FitSpace { sample, overview: false }).await?).await?;
     let counts = scheduler.put(&WordCounts(reference.reading.counts.clone())).await?;
     let partition = reference.cut(scheduler, recipe.index_shards, INDEX_SHARD_SIZE).await?;
     let shards = partition.build(scheduler, |images| BuildCosine { space, images }).await?;
@@ -103,9 +103,19 @@ pub async fn train(
     // Hu's methods search only what the initial words retrieve. The hybrid's cosine search is cheap enough not to.
     let follows_hu = matches!(method, Method::Expand | Method::Rerank);
     if follows_hu || method == Method::Hybrid {
-        let for_ridge = ranking.as_ref().filter(|_| !follows_hu && images <= MOST_IMAGES_FOR_RIDGE);
+        let has_ridge = !follows_hu && images <= MOST_IMAGES_FOR_RIDGE;
+        let for_ridge = ranking.as_ref().filter(|_| has_ridge && !recipe.classic);
         let vectors = for_ridge.map(|ranking| ranking.vectors.clone()).unwrap_or_default();
-        model.indexes.push(Index::Cosine(CosineIndex { shards, retrieved_only: follows_hu, vectors }));
+        model.indexes.push(Index::Cosine(CosineIndex {
+            space,
+            shards,
+            retrieved_only: follows_hu,
+            votes: true,
+            vectors,
+        }));
+        if has_ridge && recipe.classic {
+            model.indexes.push(Index::Cosine(plan.overview(&partition, sample).await?));
+        }
     }
     if follows_hu || (ranking.is_some() && crm.is_some()) {
         let index = scheduler.run(IndexTexts { texts: partition.texts }).await?;
@@ -160,6 +170,16 @@ impl Plan<'_> {
             on_everything: scheduler.by_content(whole).await?,
             without_each_fold,
         }))
+    }
+
+    async fn overview(&self, partition: &Partition, sample: Ref<Selection>) -> Result<CosineIndex> {
+        let scheduler = self.scheduler;
+        let space = scheduler.by_content(scheduler.run(FitSpace { sample, overview: true }).await?).await?;
+        let (shards, vectors) = futures::try_join!(
+            partition.build(scheduler, |images| BuildCosine { space, images }),
+            partition.build(scheduler, |images| Project { space, images }),
+        )?;
+        Ok(CosineIndex { space, shards, retrieved_only: false, votes: false, vectors })
     }
 
     async fn crm(&self, partition: &Partition, sample: Ref<Selection>) -> Result<Option<CrmIndex>> {

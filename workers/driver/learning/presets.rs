@@ -60,7 +60,7 @@ impl Preset {
                 Some(kept) => kept.clone(),
                 None => fit_visterms(run, entries).await?,
             };
-            kinds.extend([visterms, FeatureKind::Regions]);
+            kinds.extend([visterms, FeatureKind::Regions, FeatureKind::Histograms]);
         }
         Ok(Looks { kinds, reader: encoders.into_iter().next().filter(|encoder| encoder.text.is_some()) })
     }

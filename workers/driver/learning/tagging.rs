@@ -78,14 +78,12 @@ pub(super) async fn find(
         }
         None => None,
     };
-    let searches =
-        trained.indexes.iter().map(|index| search(scheduler, &trained, index, images, retrieved, hidden));
+    let searches = trained.indexes.iter().map(|index| search(scheduler, index, images, retrieved, hidden));
     Ok(Findings { model, images, retrieved, matches: try_join_all(searches).await?, words })
 }
 
 async fn search(
     scheduler: &Scheduler,
-    model: &Trained,
     index: &Index,
     images: Ref<Selection>,
     retrieved: Option<Ref<Retrieved>>,
@@ -96,7 +94,7 @@ async fn search(
         |retrieved_only| Query { images, neighbours, among: retrieved.filter(|_| retrieved_only), hidden };
     match index {
         Index::Cosine(index) => {
-            let (query, space) = (query(index.retrieved_only), model.space);
+            let (query, space) = (query(index.retrieved_only), index.space);
             try_join_all(index.shards.iter().map(|&shard| scheduler.run(MatchCosine { query, space, shard })))
                 .await
         }

@@ -186,7 +186,11 @@ fn quality(calibration: &Calibration) -> Vec<(String, String)> {
     lines.extend([
         (
             "Held out".into(),
-            format!("{} and {}{caution}", counted(at_top.images, "image"), counted(at_top.words, "word")),
+            format!(
+                "{}{caution}; judged on the {} with two or more pictures",
+                counted(at_top.images, "image"),
+                counted(at_top.words, "word")
+            ),
         ),
         (
             "Quality".into(),

@@ -15,6 +15,7 @@ pub enum Classic {
     Regions,
     PixelSample,
     BlockSample(Palette),
+    Histograms,
 }
 
 pub async fn palette(context: &Context, palette: Ref<Codebook>) -> Result<Palette> {
@@ -31,6 +32,9 @@ impl Classic {
                 codebook.nearest(&image.blocks(palette)).into_iter().map(|visterm| visterm as u16).collect(),
             ),
             Self::Regions => Feature::Regions(Descriptors { cols: REGION_COLS, values: image.regions() }),
+            Self::Histograms => Feature::Histograms(
+                image.histograms().map(|values| Descriptors { cols: values.len(), values }).into(),
+            ),
             Self::PixelSample => Feature::Sample(Descriptors { cols: 3, values: image.sample_pixels() }),
             Self::BlockSample(palette) => Feature::Sample(Descriptors {
                 cols: block_cols(palette.len()),

@@ -31,6 +31,7 @@ impl Extractor {
             }
             FeatureKind::Sift(settings) => Self::Sift(*settings),
             FeatureKind::Regions => Self::Classic(Classic::Regions),
+            FeatureKind::Histograms => Self::Classic(Classic::Histograms),
             FeatureKind::PixelSample => Self::Classic(Classic::PixelSample),
             FeatureKind::BlockSample { palette } => {
                 Self::Classic(Classic::BlockSample(classic::palette(context, *palette).await?))

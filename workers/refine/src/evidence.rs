@@ -19,7 +19,7 @@ use crate::indexes::{Neighbourhood, Subject};
 pub struct Case {
     model: Arc<Trained>,
     counts: Arc<WordCounts>,
-    images: Vec<Features>,
+    images: Arc<Vec<Features>>,
     space: Arc<Space>,
     weights: Option<Arc<Weights>>,
     prompts: Option<Arc<Prompts>>,
@@ -39,9 +39,9 @@ impl Case {
             optional(context, model.prompts),
             optional(context, findings.retrieved),
         )?;
-        let mut neighbourhoods = Vec::new();
+        let (images, mut neighbourhoods) = (Arc::new(images), Vec::new());
         for (index, matches) in model.indexes.iter().zip(&findings.matches) {
-            neighbourhoods.push(Neighbourhood::load(context, &model, index, matches, images.len()).await?);
+            neighbourhoods.push(Neighbourhood::load(context, &model, index, matches, &images).await?);
         }
         Ok(Self {
             model,
@@ -75,7 +75,7 @@ impl Case {
         let (counts, retrieved, vector) = (&self.counts.0, self.retrieved.as_deref(), vectors.get(image));
         let initial: Vec<u32> =
             retrieved.iter().flat_map(|retrieved| retrieved.initial_words(image)).collect();
-        let subject = Subject { image, vector, initial: &initial, counts, labels, words: self.words };
+        let subject = Subject { image, initial: &initial, counts, labels, words: self.words };
         let opinions: Vec<_> =
             self.neighbourhoods.iter().flat_map(|neighbours| neighbours.opinions(&subject)).collect();
 

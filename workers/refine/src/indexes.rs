@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tagmill_flow::{Context, Ref, Result};
 use tagmill_learn::crm::Relevance;
 use tagmill_learn::decision::Signal;
 use tagmill_learn::votes::{Neighbour, Votes, ridge, softmax};
-use tagmill_learn::{Scored, Source, Vector, WordCounts};
+use tagmill_learn::{Scored, Source, WordCounts};
 use tagmill_schema::all;
+use tagmill_schema::features::Features;
 use tagmill_schema::matching::{Matches, VOTERS};
 use tagmill_schema::model::{CrmIndex, Index, Texts, Trained, Vectors};
 
@@ -24,7 +26,7 @@ const BEAM_WORDS: usize = 64;
 /// The image being tagged.
 pub struct Subject<'a> {
     pub image: usize,
-    pub vector: Vector<'a>,
+
     pub initial: &'a [u32],
     pub counts: &'a WordCounts,
     /// The sum of the counts.
@@ -46,12 +48,17 @@ impl<'a> Opinion<'a> {
     }
 }
 
+struct Ridge {
+    images: tagmill_learn::Vectors,
+    reference: Loaded<Vectors>,
+}
+
 /// One index's neighbours of every image, merged over its shards.
 pub struct Neighbourhood {
     index: Index,
     nearest: Vec<Vec<Scored>>,
     texts: Loaded<Texts>,
-    vectors: Loaded<Vectors>,
+    ridge: Option<Ridge>,
 }
 
 impl Neighbourhood {
@@ -60,22 +67,27 @@ impl Neighbourhood {
         model: &Trained,
         index: &Index,
         matches: &[Ref<Matches>],
-        images: usize,
+        images: &Arc<Vec<Features>>,
     ) -> Result<Self> {
-        let (matches, count) = (all(context, matches).await?, index.neighbours());
+        let (matches, size, count) = (all(context, matches).await?, images.len(), index.neighbours());
         let nearest: Vec<_> = context
-            .compute(move || (0..images).map(|image| Matches::merge(&matches, image, count)).collect())
+            .compute(move || (0..size).map(|image| Matches::merge(&matches, image, count)).collect())
             .await;
         let found: Vec<u32> = nearest.iter().flatten().map(|neighbour| neighbour.id).collect();
-        let vectors = match index {
-            Index::Cosine(index) => &index.vectors[..],
-            Index::Crm(_) | Index::Copies(_) => &[],
-        };
-        let (texts, vectors) = futures::try_join!(
-            Loaded::new(context, &model.texts, &found),
-            Loaded::new(context, vectors, &found)
-        )?;
-        Ok(Self { index: index.clone(), nearest, texts, vectors })
+        let mut ridge = None;
+        if let Index::Cosine(index) = index
+            && !index.vectors.is_empty()
+        {
+            let (space, images) = (context.get(index.space).await?, images.clone());
+            let images = context.compute(move || space.project(&images)).await;
+            ridge = Some(Ridge { images, reference: Loaded::new(context, &index.vectors, &found).await? });
+        }
+        Ok(Self {
+            index: index.clone(),
+            nearest,
+            texts: Loaded::new(context, &model.texts, &found).await?,
+            ridge,
+        })
     }
 
     pub fn opinions<'a>(&'a self, subject: &Subject<'a>) -> Vec<Opinion<'a>> {
@@ -85,7 +97,7 @@ impl Neighbourhood {
         };
         let neighbours: Vec<_> = self.nearest[subject.image].iter().map(neighbour).collect();
         match &self.index {
-            Index::Cosine(index) if index.vectors.is_empty() => by_voting(&neighbours, subject),
+            Index::Cosine(index) if !index.votes => self.by_ridge(&neighbours, subject),
             Index::Cosine(_) => by_voting(&neighbours, subject)
                 .into_iter()
                 .chain(self.by_ridge(&neighbours, subject))
@@ -102,12 +114,16 @@ impl Neighbourhood {
     }
 
     fn by_ridge<'a>(&self, neighbours: &[Neighbour<'_>], subject: &Subject<'_>) -> Vec<Opinion<'a>> {
+        let Some(Ridge { images, reference }) = &self.ridge else { return Vec::new() };
         let vector = |found: &Scored| {
-            let (vectors, place) = self.vectors.find(found.id);
+            let (vectors, place) = reference.find(found.id);
             vectors.0.get(place)
         };
-        let weights =
-            ridge(subject.vector, &self.nearest[subject.image].iter().map(vector).collect::<Vec<_>>());
+        let weights = ridge(
+            images.get(subject.image),
+            &self.nearest[subject.image].iter().map(vector).collect::<Vec<_>>(),
+            images.cols(),
+        );
         let opinion = |source| {
             let votes = Votes::cast(neighbours, &weights, source);
             Opinion::new(Signal::Ridge(source), votes.best(subject.words), move |word| votes.of(word))

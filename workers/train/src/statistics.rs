@@ -22,7 +22,9 @@ pub async fn codebook(context: Context, task: FitCodebook) -> Result<Codebook> {
 
 pub async fn space(context: Context, task: FitSpace) -> Result<Space> {
     let sample = Selection::fetch(&context, task.sample).await?;
-    Ok(context.compute(move || Space::fit(&sample)).await)
+    Ok(context
+        .compute(move || if task.overview { Space::fit_overview(&sample) } else { Space::fit(&sample) })
+        .await)
 }
 
 pub async fn standardiser(context: Context, task: FitStandardiser) -> Result<Standardiser> {

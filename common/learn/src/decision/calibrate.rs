@@ -6,12 +6,14 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::fusion::Examples;
-use super::{BEST_PROMPTS, Choice, Decision, Evidence, Fusion, Method, Signal};
+use super::{BEST_PROMPTS, Choice, Decision, Evidence, Fusion, Method, Signal, Term};
 use crate::metrics::{Quality, Tally, customary_top};
 use crate::{Source, WordCounts};
 
 /// With fewer true tags than this, the best threshold and temper are mostly luck.
 const FEWEST_TO_TUNE: usize = 100;
+/// With this many, fusion also learns how a signal's worth changes from rare words to common ones.
+const FEWEST_TO_TELL_WORDS_APART: usize = 1000;
 
 pub struct HeldOut<'a> {
     pub evidence: Vec<&'a Evidence>,
@@ -85,12 +87,23 @@ impl HeldOut<'_> {
             // These stand in when the reference is too small to hold anything out.
             let basic = [Signal::Bias, Signal::Pamir, Signal::PamirMargin, Signal::Ridge(Source::Tag)];
             let all: BTreeSet<Signal> = found.chain(basic).collect();
-            start = Fusion(all.into_iter().map(|signal| (signal, signal.prior())).collect());
+            start = Fusion::new(all.iter().map(|&signal| (signal, signal.prior())));
+            if self.truths.iter().flatten().filter(|&&word| self.is_testable(word)).count()
+                >= FEWEST_TO_TELL_WORDS_APART
+            {
+                let varying =
+                    all.into_iter().filter(|signal| ![Signal::Bias, Signal::Frequency].contains(signal));
+                start.0.extend(varying.map(|signal| Term {
+                    signal,
+                    times: Some(Signal::Frequency),
+                    weight: 0.0,
+                }));
+            }
         }
 
         let fitted = self.fit(&start, |evidence, index| self.is_testable(evidence.words()[index]));
         // A paper's method keeps its order, whatever a few images suggest.
-        let reversed = uncalibrated.method != Method::Hybrid && fitted.0[1].1 <= 0.0;
+        let reversed = uncalibrated.method != Method::Hybrid && fitted.0[1].weight <= 0.0;
         if reversed { start } else { fitted }
     }
 

@@ -11,7 +11,25 @@ const PENALTY: f64 = 2.0;
 const MOST_STEPS: usize = 50;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fusion(pub Vec<(Signal, f32)>);
+pub struct Fusion(pub Vec<Term>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Term {
+    pub signal: Signal,
+    /// Another signal to multiply it by.
+    pub times: Option<Signal>,
+    pub weight: f32,
+}
+
+impl Term {
+    fn values(self, evidence: &Evidence) -> Option<Vec<f32>> {
+        let mut values = evidence.values(self.signal)?.to_vec();
+        if let Some(other) = self.times {
+            values.iter_mut().zip(evidence.values(other)?).for_each(|(value, other)| *value *= other);
+        }
+        Some(values)
+    }
+}
 
 /// Signals' values, a row for each pair of image and word, and whether the word was right.
 #[derive(Default)]
@@ -21,13 +39,15 @@ pub struct Examples {
 }
 
 impl Fusion {
+    pub fn new(weights: impl IntoIterator<Item = (Signal, f32)>) -> Self {
+        Self(weights.into_iter().map(|(signal, weight)| Term { signal, times: None, weight }).collect())
+    }
+
     /// The log-odds of each word of the evidence.
     pub fn logits(&self, evidence: &Evidence) -> Vec<f32> {
         let mut logits = vec![0.0; evidence.words().len()];
-        for (values, weight) in
-            self.0.iter().filter_map(|&(signal, weight)| Some((evidence.values(signal)?, weight)))
-        {
-            tagmill_math::axpy(weight, values, &mut logits);
+        for (values, weight) in self.0.iter().filter_map(|term| Some((term.values(evidence)?, term.weight))) {
+            tagmill_math::axpy(weight, &values, &mut logits);
         }
         logits
     }
@@ -40,16 +60,18 @@ impl Fusion {
         wanted: impl Fn(usize) -> bool,
         examples: &mut Examples,
     ) {
-        let columns: Vec<_> = self.0.iter().map(|&(signal, _)| evidence.values(signal)).collect();
+        let columns: Vec<_> = self.0.iter().map(|term| term.values(evidence)).collect();
         for (index, word) in evidence.words().iter().enumerate().filter(|&(index, _)| wanted(index)) {
-            examples.values.extend(columns.iter().map(|values| values.map_or(0.0, |values| values[index])));
+            examples
+                .values
+                .extend(columns.iter().map(|values| values.as_ref().map_or(0.0, |values| values[index])));
             examples.right.push(truth.contains(word));
         }
     }
 
     /// The likeliest weights under a Gaussian prior centred on these, by Newton's method.
     pub fn fit(&self, examples: &Examples) -> Self {
-        let prior: Vec<f64> = self.0.iter().map(|&(_, weight)| weight.into()).collect();
+        let prior: Vec<f64> = self.0.iter().map(|term| term.weight.into()).collect();
         let mut weights = prior.clone();
         let mut loss = examples.loss(&weights, &prior);
         for _ in 0..MOST_STEPS {
@@ -67,7 +89,13 @@ impl Fusion {
                 break;
             }
         }
-        Self(self.0.iter().zip(weights).map(|(&(signal, _), weight)| (signal, weight as f32)).collect())
+        Self(
+            self.0
+                .iter()
+                .zip(weights)
+                .map(|(&term, weight)| Term { weight: weight as f32, ..term })
+                .collect(),
+        )
     }
 }
 

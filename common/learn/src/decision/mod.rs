@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Scored, WordCounts, best};
 pub use calibrate::{Calibration, HeldOut};
-pub use fusion::Fusion;
 use fusion::log_sigmoid;
+pub use fusion::{Fusion, Term};
 pub use signal::{Evidence, Signal};
 
 /// The most tags that an image gets unless a number is asked for.
@@ -68,16 +68,12 @@ impl Decision {
     pub fn uncalibrated(method: Method) -> Self {
         let taught =
             [(Signal::Bias, 0.0)].into_iter().chain(method.sole_signal().map(|signal| (signal, 1.0)));
-        let untaught = vec![
-            (Signal::Bias, 2.5),
-            (Signal::Text, 0.4),
-            (Signal::TextMargin, 0.3),
-            (Signal::TextRank, -0.5),
-        ];
+        let untaught =
+            [(Signal::Bias, 2.5), (Signal::Text, 0.4), (Signal::TextMargin, 0.3), (Signal::TextRank, -0.5)];
         Self {
             method,
-            taught: Fusion(taught.collect()),
-            untaught: Fusion(untaught),
+            taught: Fusion::new(taught),
+            untaught: Fusion::new(untaught),
             threshold: 0.35,
             temper: 0.0,
         }

@@ -38,8 +38,8 @@ fn calibration_recovers_the_weights_behind_the_labels_and_ignores_noise() {
     let calibration = held_out.calibrate(Method::Hybrid);
     let expected = [(Signal::Bias, -2.0), (Signal::Pamir, 3.0), (Signal::Votes(Source::Click), 0.0)];
     for (signal, weight) in expected {
-        let fitted = calibration.decision.taught.0.iter().find(|fitted| fitted.0 == signal).unwrap();
-        assert!((fitted.1 - weight).abs() < 0.25, "{fitted:?}");
+        let fitted = calibration.decision.taught.0.iter().find(|fitted| fitted.signal == signal).unwrap();
+        assert!((fitted.weight - weight).abs() < 0.25, "{fitted:?}");
     }
     // The best threshold for true probabilities is half the F1 that it reaches.
     assert!(
@@ -86,7 +86,7 @@ fn the_beams_set_comes_before_likelier_words() {
 fn a_word_without_examples_is_scored_by_its_prompt() {
     let counts = WordCounts { images: 9, counts: vec![9, 0, 0] };
     let decision =
-        Decision { taught: Fusion(vec![(Signal::Bias, -5.0)]), ..Decision::uncalibrated(Method::Hybrid) };
+        Decision { taught: Fusion::new([(Signal::Bias, -5.0)]), ..Decision::uncalibrated(Method::Hybrid) };
     assert_eq!(
         words(decision.tags(&evidence(Signal::Text, &[-2.0, -2.0, -14.0]), &counts, Choice::default())),
         [1]

@@ -89,11 +89,7 @@ impl Ranker {
 
     pub fn best_words(&self, images: &[Vector<'_>], count: usize) -> Rows<Scored> {
         let batch = |images: &[Vector<'_>]| -> Vec<_> {
-            let mut dense = vec![0.0; images.len() * self.0.cols()];
-            images
-                .iter()
-                .zip(dense.chunks_mut(self.0.cols()))
-                .for_each(|(image, row)| image.add_to(row, 1.0));
+            let dense = Vector::stack(images, self.0.cols());
             self.0.product(&dense).chunks(self.0.rows()).map(|scores| best_of(scores, 0, count)).collect()
         };
         let batches: Vec<_> = images.par_chunks(Self::BATCH).map(batch).collect();

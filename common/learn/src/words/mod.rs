@@ -18,6 +18,8 @@ use lexicon::Lexicon;
 const MOST_FREE_WORDS: usize = 30_000;
 /// In a reference this large, a word of free text needs a second image: the rest are mostly slips.
 const IMAGES_TO_PRUNE: usize = 50;
+/// Up to this many, a word weighs in proportion to its clicks, so that a stray one counts for little.
+const SURE_CLICKS: f64 = 10.0;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Spelling {
@@ -215,11 +217,13 @@ fn image_text(
     for (&(_, source), &weight) in &weights {
         strongest.entry(source).and_modify(|most| *most = most.max(weight)).or_insert(weight);
     }
-    // The root keeps one popular query from silencing an image's other words.
-    let mention = |((word, source), weight): ((u32, Source), f64)| Mention {
-        word,
-        source,
-        weight: (weight / strongest[&source]).sqrt() as f32,
-    };
+    let mention = |((word, source), weight): ((u32, Source), f64)| {
+// The roots keep one popular query or phrase from silencing an image's other words.
+let weight = match strongest[&source] {
+most if source == Source::Click && !clicks.by_fraction => weight / most.min((SURE_CLICKS * most).sqrt()),
+most => (weight / most).sqrt(),
+};
+Mention { word, source, weight: weight.min(1.0) as f32 }
+};
     (weights.into_iter().map(mention).collect(), queries, rejected)
 }

@@ -87,7 +87,7 @@ fn clicks_weigh_by_count_or_by_fraction() {
     ];
     let with = |clicks| read(&log, &Options { clicks, ..Options::default() });
     let by_count = with(ClickRule::default());
-    assert_eq!(words_of(&by_count, 0), [("beetle", 0.5), ("cars", 1.0), ("red", 1.0)]);
+    assert_eq!(words_of(&by_count, 0), [("beetle", 0.25), ("cars", 1.0), ("red", 1.0)]);
     assert_eq!(by_count.texts.queries[0], [vec![0, 1]]);
     let by_fraction = with(ClickRule { by_fraction: true, ..ClickRule::default() });
     assert_eq!(words_of(&by_fraction, 0), [("beetle", 1.0), ("cars", 0.25), ("red", 0.25)]);

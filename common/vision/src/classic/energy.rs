@@ -14,6 +14,10 @@ pub struct Plane {
 }
 
 impl Plane {
+    pub fn new(grey: &[u8], width: usize) -> Self {
+        Self { width, values: grey.iter().copied().map(f32::from).collect() }
+    }
+
     pub fn height(&self) -> usize {
         self.values.len() / self.width
     }

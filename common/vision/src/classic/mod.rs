@@ -5,6 +5,7 @@
 mod blocks;
 mod colour;
 mod energy;
+mod histograms;
 pub mod lbp;
 mod regions;
 #[cfg(test)]

@@ -13,7 +13,7 @@ impl Thumbnail {
     /// the log of the energy at each scale and orientation.
     pub fn regions(&self) -> Vec<f32> {
         let (across, down) = if self.width >= self.height { (6, 4) } else { (4, 6) };
-        let grey = Plane { width: self.width, values: self.grey().into_iter().map(f32::from).collect() };
+        let grey = Plane::new(&self.grey(), self.width);
         let scales = std::iter::successors(Some(grey), |plane| Some(plane.halved())).take(SCALES);
         let energies: Vec<Plane> = scales.flat_map(|plane| plane.energies()).collect();
 

@@ -96,3 +96,12 @@ fn any_shape_gives_the_whole_grid_and_at_most_77_blocks() {
         assert!(regions.iter().chain(&blocks).all(|value| value.is_finite()));
     }
 }
+
+#[test]
+fn histograms_share_out_the_whole_image() {
+    let image = RgbImage::from_fn(192, 128, |x, _| Rgb([if x < 48 { 255 } else { 0 }, 0, 0]));
+    let [texture, colour] = Thumbnail::new(&image).histograms();
+    assert_near(&[texture.iter().map(|root| root * root).sum()], &[2.0], 1e-5);
+    let used: Vec<f32> = colour.into_iter().filter(|&root| root > 0.0).collect();
+    assert_near(&used, &[0.75f32.sqrt(), 0.5], 1e-6);
+}
