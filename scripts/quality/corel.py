@@ -7,7 +7,6 @@ first run embeds the photos.
 
 import argparse
 import json
-import os
 import random
 import subprocess
 import tempfile
@@ -31,7 +30,9 @@ class Bench:
 
     def run(self, *arguments: str | Path) -> str:
         command = [self.tagmill, *map(str, arguments)]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            command, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     def train(self, data: Path, labels: str | Path, *flags: str | Path) -> "Model":
         # One name for each data set and preset, so that its codebooks are fitted once.
@@ -48,7 +49,9 @@ class Model:
 
     def score(self, top: int | None = 5) -> Scores:
         flags = ["--top", str(top)] if top else []
-        report = self.bench.run("evaluate", self.test, "--model", self.name, "--json", *flags)
+        report = self.bench.run(
+            "evaluate", self.test, "--model", self.name, "--json", *flags
+        )
         scores: Scores = json.loads(report)
         return scores
 
@@ -79,20 +82,30 @@ def siglip(bench: Bench, data: Path) -> Iterator[tuple[str, Scores]]:
     hybrid = bench.train(corel, "train.tsv")
     yield "`hybrid`", hybrid.score()
     yield "`hybrid`, at its threshold", hybrid.score(top=None)
-    yield "`hybrid`, 8 PAMIR shards", bench.train(corel, "train.tsv", "--pamir-shards", "8").score()
+    yield (
+        "`hybrid`, 8 PAMIR shards",
+        bench.train(corel, "train.tsv", "--pamir-shards", "8").score(),
+    )
     yield "`pamir`", bench.train(corel, "train.tsv", "--method", "pamir").score()
-    sharded = bench.train(corel, "train.tsv", "--method", "pamir", "--pamir-shards", "8")
+    sharded = bench.train(
+        corel, "train.tsv", "--method", "pamir", "--pamir-shards", "8"
+    )
     yield "`pamir`, 8 shards", sharded.score()
     for method in ("expand", "rerank", "crm", "bs-crm"):
         yield f"`{method}`", bench.train(corel, "train.tsv", "--method", method).score()
 
     photos = read_photos(corel / "train.tsv")
     simulate_clicks(photos, bench.scratch / "clicks.tsv")
-    yield "`hybrid`, from clicks", bench.train(corel, bench.scratch / "clicks.tsv").score()
+    yield (
+        "`hybrid`, from clicks",
+        bench.train(corel, bench.scratch / "clicks.tsv").score(),
+    )
     for size in (500, 100, 10):
         few = bench.scratch / f"{size}.tsv"
         sample = random.Random(size).sample(photos, size)
-        few.write_text("".join(f"{name}\t{','.join(tags)}\n" for name, tags in sample), "utf-8")
+        few.write_text(
+            "".join(f"{name}\t{','.join(tags)}\n" for name, tags in sample), "utf-8"
+        )
         model = bench.train(corel, few, "--words", corel / "words.txt")
         yield f"`hybrid`, {size} photos and `--words`", model.score()
 
@@ -120,7 +133,10 @@ def classic(bench: Bench, data: Path) -> Iterator[tuple[str, Scores]]:
 def captions(bench: Bench, data: Path) -> Iterator[tuple[str, Scores]]:
     for method in ("crm", "bs-crm", "hybrid"):
         flags = [*CLASSIC, "--method", method, "--labels-are", "captions"]
-        yield f"`{method}`", bench.train(data / "flickr500", "train-captions.tsv", *flags).score()
+        yield (
+            f"`{method}`",
+            bench.train(data / "flickr500", "train-captions.tsv", *flags).score(),
+        )
 
 
 TABLES = {"siglip": siglip, "classic": classic, "captions": captions}
@@ -137,14 +153,16 @@ COLUMNS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tagmill", help="the binary")
     parser.add_argument("data", type=Path)
     parser.add_argument("--table", action="append", choices=TABLES, help="default: all")
     arguments = parser.parse_args()
-    tagmill = os.environ.get("MILL_BIN", "tagmill")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(tagmill, Path(scratch))
+        bench = Bench(arguments.tagmill, Path(scratch))
         for table in arguments.table or TABLES:
-            print(f"\n| {table} | {' | '.join(COLUMNS)} |\n|---|{'---:|' * len(COLUMNS)}")
+            print(
+                f"\n| {table} | {' | '.join(COLUMNS)} |\n|---|{'---:|' * len(COLUMNS)}"
+            )
             for name, scores in TABLES[table](bench, arguments.data.resolve()):
                 cells = " | ".join(str(scores[key]) for key in COLUMNS.values())
                 print(f"| {name} | {cells} |", flush=True)

@@ -7,7 +7,7 @@ use tagmill_schema::copies::BuildCopies;
 use tagmill_schema::features::Selection;
 use tagmill_schema::matching::{BuildCosine, BuildCrm};
 use tagmill_schema::model::{
-    CosineIndex, CrmIndex, Index, Prompts, Shard, Trained, Vectors, Weights, WordCounts,
+    CosineIndex, CosineShard, CrmIndex, Index, Prompts, Shard, Trained, Vectors, Weights, WordCounts,
 };
 use tagmill_schema::retrieve::IndexTexts;
 use tagmill_schema::train::{FitSpace, FitStandardiser, Project, StartWeights};
@@ -78,8 +78,8 @@ pub async fn train(
     prompts: Option<Ref<Prompts>>,
     recipe: &Recipe,
 ) -> Result<Outcome> {
-    let (method, images) = (recipe.method, reference.images.len());
-    let sample = reference.select(scheduler, 0..images.min(STATISTICS_SAMPLE)).await?;
+    let method = recipe.method;
+    let sample = reference.select(scheduler, 0..reference.images.len().min(STATISTICS_SAMPLE)).await?;
     let space = scheduler.by_content(scheduler.run(FitSpace { sample, overview: false }).await?).await?;
     let counts = scheduler.put(&WordCounts(reference.reading.counts.clone())).await?;
     let partition = reference.cut(scheduler, recipe.index_shards, INDEX_SHARD_SIZE).await?;
@@ -100,24 +100,8 @@ pub async fn train(
     let settings = describe(ranking.as_ref(), crm.as_ref(), shards.len());
 
     let mut model = Trained { prompts: prompts.filter(|_| method == Method::Hybrid), ..plan.bare.clone() };
-    // Hu's methods search only what the initial words retrieve. The hybrid's cosine search is cheap enough not to.
-    let follows_hu = matches!(method, Method::Expand | Method::Rerank);
-    if follows_hu || method == Method::Hybrid {
-        let has_ridge = !follows_hu && images <= MOST_IMAGES_FOR_RIDGE;
-        let for_ridge = ranking.as_ref().filter(|_| has_ridge && !recipe.classic);
-        let vectors = for_ridge.map(|ranking| ranking.vectors.clone()).unwrap_or_default();
-        model.indexes.push(Index::Cosine(CosineIndex {
-            space,
-            shards,
-            retrieved_only: follows_hu,
-            votes: true,
-            vectors,
-        }));
-        if has_ridge && recipe.classic {
-            model.indexes.push(Index::Cosine(plan.overview(&partition, sample).await?));
-        }
-    }
-    if follows_hu || (ranking.is_some() && crm.is_some()) {
+    model.indexes = plan.cosine_indexes(shards, ranking.as_ref(), &partition, sample).await?;
+    if matches!(method, Method::Expand | Method::Rerank) || (ranking.is_some() && crm.is_some()) {
         let index = scheduler.run(IndexTexts { texts: partition.texts }).await?;
         model.text_index = Some(scheduler.by_content(index).await?);
     }
@@ -172,14 +156,42 @@ impl Plan<'_> {
         }))
     }
 
-    async fn overview(&self, partition: &Partition, sample: Ref<Selection>) -> Result<CosineIndex> {
-        let scheduler = self.scheduler;
-        let space = scheduler.by_content(scheduler.run(FitSpace { sample, overview: true }).await?).await?;
-        let (shards, vectors) = futures::try_join!(
-            partition.build(scheduler, |images| BuildCosine { space, images }),
-            partition.build(scheduler, |images| Project { space, images }),
-        )?;
-        Ok(CosineIndex { space, shards, retrieved_only: false, votes: false, vectors })
+    /// `shards` are those of PAMIR's space.
+    async fn cosine_indexes(
+        &self,
+        shards: Vec<Shard<CosineShard>>,
+        ranking: Option<&Ranking>,
+        partition: &Partition,
+        sample: Ref<Selection>,
+    ) -> Result<Vec<Index>> {
+        let (scheduler, &Recipe { method, classic, .. }) = (self.scheduler, self.recipe);
+        // Hu's methods search only what the initial words retrieve. The hybrid's search is cheap enough not to.
+        let retrieved_only = method != Method::Hybrid;
+        let plain =
+            CosineIndex { space: self.bare.space, shards, retrieved_only, votes: true, vectors: Vec::new() };
+        let overview = async || {
+            let space =
+                scheduler.by_content(scheduler.run(FitSpace { sample, overview: true }).await?).await?;
+            let shards = partition.build(scheduler, |images| BuildCosine { space, images }).await?;
+            Result::<_>::Ok(CosineIndex { space, shards, ..plain.clone() })
+        };
+        let has_ridge = self.reference.images.len() <= MOST_IMAGES_FOR_RIDGE;
+        let indexes = match (method, ranking) {
+            (Method::Hybrid, _) if has_ridge && classic => {
+                let index = overview().await?;
+                let vectors =
+                    partition.build(scheduler, |images| Project { space: index.space, images }).await?;
+                vec![plain, CosineIndex { votes: false, vectors, ..index }]
+            }
+            (Method::Hybrid, Some(ranking)) if has_ridge => {
+                vec![CosineIndex { vectors: ranking.vectors.clone(), ..plain }]
+            }
+            // Neighbours by visterms know less than PAMIR does, so counting their words would spoil its order.
+            (Method::Rerank, _) if classic => vec![overview().await?],
+            (Method::Hybrid | Method::Expand | Method::Rerank, _) => vec![plain],
+            (Method::Pamir | Method::Crm | Method::BsCrm, _) => Vec::new(),
+        };
+        Ok(indexes.into_iter().map(Index::Cosine).collect())
     }
 
     async fn crm(&self, partition: &Partition, sample: Ref<Selection>) -> Result<Option<CrmIndex>> {

@@ -42,16 +42,17 @@ impl Signal {
     /// The weight that fusion starts from, and keeps where a small reference says nothing else.
     pub(super) fn prior(self) -> f32 {
         match self {
-            Self::Bias => -1.0,
+            Self::Bias => -2.0,
             Self::Frequency => 0.2,
-            Self::Pamir => 1.0,
-            Self::PamirMargin => 0.7,
+            Self::Pamir => 1.5,
+            Self::PamirMargin => 1.5,
+            // Only the difference counts, so a word with a private meaning is not held back by its prompt.
             Self::Text => 0.1,
-            Self::TextMargin => 0.1,
-            Self::Votes(_) | Self::RootVotes(_) => 0.5,
-            Self::Ridge(_) => 3.0,
+            Self::TextBaseline => -0.1,
+            Self::Votes(_) | Self::RootVotes(_) => 0.3,
+            Self::Ridge(_) => 6.0,
             Self::Crm => 0.1,
-            Self::TextRank | Self::TextBaseline | Self::Expansion | Self::Reranking | Self::Beam => 0.0,
+            Self::TextMargin | Self::TextRank | Self::Expansion | Self::Reranking | Self::Beam => 0.0,
         }
     }
 }
