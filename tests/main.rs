@@ -12,4 +12,5 @@ mod learning;
 mod operations;
 mod search;
 mod soak;
+mod stored;
 mod wordnet;

@@ -58,7 +58,7 @@ impl Texts {
             let tagged = mentions.iter().any(is_tag);
             let trusted = mentions.iter().filter(|one| is_tag(one) || !(tagged && tags.contains(&one.word)));
             let trusted = trusted.filter(|one| one.source != Source::Click || one.weight >= STRAY_CLICKS);
-let mut words: Vec<u32> = trusted.map(|one| one.word).collect();
+            let mut words: Vec<u32> = trusted.map(|one| one.word).collect();
             words.dedup();
             words
         };

@@ -218,12 +218,14 @@ fn image_text(
         strongest.entry(source).and_modify(|most| *most = most.max(weight)).or_insert(weight);
     }
     let mention = |((word, source), weight): ((u32, Source), f64)| {
-// The roots keep one popular query or phrase from silencing an image's other words.
-let weight = match strongest[&source] {
-most if source == Source::Click && !clicks.by_fraction => weight / most.min((SURE_CLICKS * most).sqrt()),
-most => (weight / most).sqrt(),
-};
-Mention { word, source, weight: weight.min(1.0) as f32 }
-};
+        // The roots keep one popular query or phrase from silencing an image's other words.
+        let weight = match strongest[&source] {
+            most if source == Source::Click && !clicks.by_fraction => {
+                weight / most.min((SURE_CLICKS * most).sqrt())
+            }
+            most => (weight / most).sqrt(),
+        };
+        Mention { word, source, weight: weight.min(1.0) as f32 }
+    };
     (weights.into_iter().map(mention).collect(), queries, rejected)
 }
