@@ -97,6 +97,7 @@ struct World {
     outages_left: Arc<AtomicU32>,
     /// The runs whose pins `gc` honours.
     live_run: Arc<AtomicU32>,
+    run_ended: Arc<Notify>,
 }
 
 fn spend(budget: &AtomicU32) -> bool {
@@ -165,13 +166,16 @@ impl World {
             if let Ok(collected) = timeout(life, gc::collect(&store, roots, false)).await {
                 collected.unwrap();
             }
-            dawdle(20_000).await;
+            timeout(Duration::from_millis(fastrand::u64(..20_000)), self.run_ended.notified()).await.ok();
         }
     }
 
     /// Runs the plan to its end, through drivers that crash and keep nothing.
     async fn drive(&self, items: &[u64]) -> Vec<(u64, Option<u64>)> {
         let run = (self.live_run.fetch_add(1, Relaxed) + 1).to_string();
+        // The new run starts at some step of the collection of the last one's objects.
+        self.run_ended.notify_one();
+        dawdle(1000).await;
         let lives =
             (0..fastrand::u32(..3)).map(|_| fastrand::u64(..6000)).chain([3_600_000]).collect::<Vec<_>>();
         for life in lives.into_iter().map(Duration::from_millis) {
@@ -195,6 +199,7 @@ fn world(poison: Option<u64>) -> World {
         crashes_left: budget(WORKER_CRASHES),
         outages_left: budget(3),
         live_run: budget(0),
+        run_ended: Arc::default(),
     }
 }
 
