@@ -138,6 +138,19 @@ fn siglip_tags_a_listed_word_that_has_no_example() {
 }
 
 #[test]
+fn built_in_words_rank_beside_the_users_own_as_they_do_with_no_labels() {
+    let mill = tagged_mill();
+    let not_colours = |flags: &str| -> Vec<BTreeSet<String>> {
+        let rows = json_lines(&mill.ok(&format!("annotate photos {flags}")));
+        let words = |row| tags(row).into_iter().map(String::from).collect::<BTreeSet<_>>();
+        rows.iter().map(|row| &words(row) - &colours_and(&[])).collect()
+    };
+    mill.ok(&format!("{TRAIN} --words builtin"));
+    let (beside, alone) = (not_colours("--model m --top 8"), not_colours("--encoder encoder --top 14"));
+    assert!(beside.iter().zip(&alone).all(|(beside, alone)| !beside.is_empty() && beside.is_subset(alone)));
+}
+
+#[test]
 fn captions_give_real_words_without_stop_words_or_denied_ones() {
     let mill =
         mill_with(REFERENCE, |[a, b]| format!("Some {a} stripes are lying above the {b} stock photos."));

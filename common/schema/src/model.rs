@@ -1,5 +1,6 @@
 //! A model, and the parts that it refers to.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -110,11 +111,20 @@ pub struct Trained {
     /// Present if an index searches only the images retrieved for the initial words.
     pub text_index: Option<Ref<TextIndex>>,
     pub indexes: Vec<Index>,
+    pub listed: Option<Listed>,
     pub decision: Decision,
 }
 
 impl Stored for Trained {
     const KIND: &'static str = "trained";
+}
+
+/// The words with no example that are scored as they would be with no labels.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Listed {
+    pub tagger: Ref<ZeroShot>,
+    /// Each one's place in the tagger's list.
+    pub words: BTreeMap<u32, usize>,
 }
 
 /// What a `T` holds about consecutive reference images.

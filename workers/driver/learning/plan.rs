@@ -49,7 +49,7 @@ impl Recipe {
 }
 
 pub struct Outcome {
-    pub model: Ref<Trained>,
+    pub model: Trained,
     pub calibration: Calibration,
     /// The settings that were used, as headings and values.
     pub settings: Vec<(String, String)>,
@@ -92,6 +92,7 @@ pub async fn train(
         texts: partition.texts.clone(),
         text_index: None,
         indexes: Vec::new(),
+        listed: None,
         decision: Decision::uncalibrated(method),
     };
     let validation = Validation::new(scheduler, reference, space, &shards).await?;
@@ -122,7 +123,7 @@ pub async fn train(
         let partition = reference.cut(scheduler, None, COPY_SHARD_SIZE).await?;
         model.indexes.push(Index::Copies(partition.build(scheduler, |images| BuildCopies { images }).await?));
     }
-    Ok(Outcome { model: scheduler.put(&model).await?, calibration, settings })
+    Ok(Outcome { model, calibration, settings })
 }
 
 impl Plan<'_> {

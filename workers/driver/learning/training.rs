@@ -18,7 +18,7 @@ use super::fetching::Fetching;
 use super::plan::{self, Recipe};
 use super::presets::Preset;
 use super::reference::{Reference, features_of, spelling};
-use super::zero_shot::embed_prompts;
+use super::zero_shot::{defer_to_list, embed_prompts};
 use crate::encoders::Origin;
 use crate::runs::Run;
 use crate::text::{count, counted};
@@ -85,7 +85,10 @@ impl Training {
         }
         run.begin("Training", None);
 
-        let outcome = plan::train(&run.scheduler, &reference, prompts, &self.recipe).await?;
+        let mut outcome = plan::train(&run.scheduler, &reference, prompts, &self.recipe).await?;
+        if let (Some(list), Some(encoder)) = (self.builtin(), &looks.reader) {
+            defer_to_list(run, encoder, list, &reference.reading, &mut outcome.model).await?;
+        }
 
         let mut summary = [
             self.summary.clone(),
@@ -105,17 +108,26 @@ impl Training {
             reference_features: features.clone(),
             corpus_features: features,
             vocabulary,
-            tagger: Tagger::Trained(outcome.model),
+            tagger: Tagger::Trained(run.scheduler.put(&outcome.model).await?),
             summary: Summary(summary),
             pictures,
         })
     }
 
-    /// Each listed word with its prompt. A word that only the list's own tagger can keep off people is left out.
+    /// The built-in list, if its words are to be scored by its own recipe. The labels can say nothing of those
+    /// words, and the recipe knows their rivals and parents.
+    fn builtin(&self) -> Option<&WordList> {
+        let untaught = self.recipe.method == Method::Hybrid && self.fetching.is_none();
+        self.listed.as_ref().filter(|list| untaught && **list == WordList::builtin())
+    }
+
+    /// Each listed word with its prompt. A word that only the list's own tagger can keep off people is
+    /// left out without it.
     fn listed(&self) -> impl Iterator<Item = (&String, String)> {
-        self.listed.iter().flat_map(|list| {
+        let is_safe = self.builtin().is_some();
+        self.listed.iter().flat_map(move |list| {
             let all = list.words().iter().zip(list.prompts()).enumerate();
-            all.filter(|&(word, _)| !list.is_guarded(word)).map(|(_, listed)| listed)
+            all.filter(move |&(word, _)| is_safe || !list.is_guarded(word)).map(|(_, listed)| listed)
         })
     }
 

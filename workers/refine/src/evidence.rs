@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use tagmill_flow::{Context, Result};
 use tagmill_learn::decision::{Choice, Evidence, Signal};
+use tagmill_learn::zero_shot::ZeroShot;
 use tagmill_learn::{Scored, Vector, Vectors};
 use tagmill_schema::features::{Features, Selection};
 use tagmill_schema::model::{Prompts, Trained, Weights, WordCounts};
@@ -13,6 +14,7 @@ use tagmill_schema::refine::Findings;
 use tagmill_schema::retrieve::Retrieved;
 use tagmill_schema::space::Space;
 
+use crate::from_list;
 use crate::indexes::{Neighbourhood, Subject};
 
 /// [`Findings`], loaded.
@@ -23,6 +25,7 @@ pub struct Case {
     space: Arc<Space>,
     weights: Option<Arc<Weights>>,
     prompts: Option<Arc<Prompts>>,
+    list_tagger: Option<Arc<ZeroShot>>,
     retrieved: Option<Arc<Retrieved>>,
     neighbourhoods: Vec<Neighbourhood>,
     words: usize,
@@ -43,8 +46,13 @@ impl Case {
         for (index, matches) in model.indexes.iter().zip(&findings.matches) {
             neighbourhoods.push(Neighbourhood::load(context, &model, index, matches, &images).await?);
         }
+        let mut list_tagger = None;
+        if let Some(listed) = &model.listed {
+            list_tagger = Some(from_list::tagger(context, listed.tagger).await?);
+        }
         Ok(Self {
             model,
+            list_tagger,
             counts,
             images,
             space,
@@ -76,8 +84,11 @@ impl Case {
         let initial: Vec<u32> =
             retrieved.iter().flat_map(|retrieved| retrieved.initial_words(image)).collect();
         let subject = Subject { image, initial: &initial, counts, labels, words: self.words };
-        let opinions: Vec<_> =
+        let mut opinions: Vec<_> =
             self.neighbourhoods.iter().flat_map(|neighbours| neighbours.opinions(&subject)).collect();
+        if let (Some(listed), Some(tagger)) = (&self.model.listed, &self.list_tagger) {
+            opinions.push(from_list::opinion(listed, tagger, &self.images[image], self.words));
+        }
 
         let ranked = retrieved.map_or(&[][..], |retrieved| &retrieved.words[image]);
         let prompted = retrieved

@@ -43,7 +43,7 @@ pub struct Opinion<'a> {
 }
 
 impl<'a> Opinion<'a> {
-    fn new(signal: Signal, suggested: Vec<Scored>, value: impl Fn(u32) -> f32 + 'a) -> Self {
+    pub fn new(signal: Signal, suggested: Vec<Scored>, value: impl Fn(u32) -> f32 + 'a) -> Self {
         Self { signal, suggested, value: Box::new(value) }
     }
 }

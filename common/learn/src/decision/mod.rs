@@ -79,6 +79,13 @@ impl Decision {
         }
     }
 
+    /// Leaves the words with no example to [`Signal::Listed`], so that they pass where they would with no labels.
+    pub fn defer_to_list(&mut self) {
+        let logit = |probability: f32| (probability / (1.0 - probability)).ln();
+        let shift = logit(self.threshold) - logit(crate::zero_shot::PASS);
+        self.untaught = Fusion::new([(Signal::Bias, shift), (Signal::Listed, 1.0)]);
+    }
+
     /// An image's tags with their probabilities, best first.
     pub fn tags(&self, evidence: &Evidence, counts: &WordCounts, choice: Choice) -> Vec<Scored> {
         self.choose(evidence, &self.logits(evidence, counts), counts, choice)

@@ -36,6 +36,8 @@ pub enum Signal {
     Crm,
     /// 1 for the words of the beam search's best set.
     Beam,
+    /// The log-odds that a word list's own tagger gives.
+    Listed,
 }
 
 impl Signal {
@@ -52,7 +54,12 @@ impl Signal {
             Self::Votes(_) | Self::RootVotes(_) => 0.3,
             Self::Ridge(_) => 6.0,
             Self::Crm => 0.1,
-            Self::TextMargin | Self::TextRank | Self::Expansion | Self::Reranking | Self::Beam => 0.0,
+            Self::TextMargin
+            | Self::TextRank
+            | Self::Expansion
+            | Self::Reranking
+            | Self::Beam
+            | Self::Listed => 0.0,
         }
     }
 }

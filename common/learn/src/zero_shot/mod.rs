@@ -26,7 +26,7 @@ use list::{Prior, Role};
 /// The most tags that an image gets when no number is asked for.
 const MOST_TAGS: usize = 10;
 /// The score that a tag needs when no other is asked for.
-const PASS: f32 = 0.6;
+pub(crate) const PASS: f32 = 0.6;
 
 const MATCH: f32 = 0.77;
 const SPREAD: f32 = 1.6;
