@@ -99,13 +99,19 @@ fn one_example_of_each_word_is_enough_and_copies_of_it_prove_nothing() {
     mill.run(TRAIN).exits(0).says("not measured");
     assert_eq!(overall_f1(&mill, ""), 100.0);
 
-    // The same bytes under other names, and then the same pictures with other noise.
-    mill.add_photos("copies", 900..909);
-    mill.add_photos("copies", 918..936);
-    let copies = [900..909, 918..936].map(|numbers| rows("copies", numbers, |words| words.join(" on ")));
+    mill.add_photos("identical", 900..909);
+    for number in 900..909 {
+        let mut retouched = photos::photo(number);
+        *retouched.last_mut().unwrap() ^= 4;
+        mill.write(&format!("retouched/{}", photos::name(number)), retouched);
+    }
+    let copies = ["identical", "retouched"].map(|folder| rows(folder, 900..909, |words| words.join(" on ")));
     mill.write("labels.tsv", mill.read("labels.tsv") + &copies.concat());
     mill.run(TRAIN).exits(0).says("9 more merged with an identical file").says("not measured");
-    assert_eq!(overall_f1(&mill, ""), 100.0);
+    assert_eq!(overall_f1(&mill, "--top 1"), 100.0);
+    // With nothing to tune it on, the threshold may let a near miss through, but it must pass the right word.
+    assert_eq!(mill.json("evaluate test.tsv --model m")[0]["recall"], 100.0);
+    assert!(overall_f1(&mill, "") > 90.0);
 }
 
 #[test]
