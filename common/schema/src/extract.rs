@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use tagmill_corpus::Entry;
-use tagmill_flow::{Divisible, Ref, Stage, Stored, Task};
+use tagmill_flow::{Divisible, Ref};
 
+use crate::declare::{stored, task};
 use crate::features::{Batch, Embedding, FeatureSettings, TextTower};
-use crate::stage;
 
 /// Decodes each image once and computes its features.
 #[derive(Clone, Serialize, Deserialize)]
@@ -14,12 +14,7 @@ pub struct Extract {
     pub images: Vec<Entry>,
 }
 
-impl Task for Extract {
-    const STAGE: Stage = stage::EXTRACT;
-    const KIND: &'static str = "extract";
-    const VERSION: u32 = 1;
-    type Output = Batch;
-}
+task!(Extract: EXTRACT, "extract", version 1 => Batch);
 
 impl Divisible for Extract {
     fn parts(&self) -> Vec<Self> {
@@ -36,19 +31,9 @@ pub struct EmbedTexts {
     pub texts: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct TextEmbeddings(pub Vec<Embedding>);
+stored!(TextEmbeddings(Vec<Embedding>) = "text-embeddings");
 
-impl Stored for TextEmbeddings {
-    const KIND: &'static str = "text-embeddings";
-}
-
-impl Task for EmbedTexts {
-    const STAGE: Stage = stage::EXTRACT;
-    const KIND: &'static str = "embed-texts";
-    const VERSION: u32 = 1;
-    type Output = TextEmbeddings;
-}
+task!(EmbedTexts: EXTRACT, "embed-texts", version 1 => TextEmbeddings);
 
 /// Asks whether a worker can read any of these files.
 #[derive(Serialize, Deserialize)]
@@ -58,17 +43,9 @@ pub struct Probe {
     pub nonce: u64,
 }
 
-/// Why none could be read, if so.
-#[derive(Serialize, Deserialize)]
-pub struct Probed(pub Option<String>);
+stored!(
+    /// Why none could be read, if so.
+    Probed(Option<String>) = "probed"
+);
 
-impl Stored for Probed {
-    const KIND: &'static str = "probed";
-}
-
-impl Task for Probe {
-    const STAGE: Stage = stage::EXTRACT;
-    const KIND: &'static str = "probe";
-    const VERSION: u32 = 1;
-    type Output = Probed;
-}
+task!(Probe: EXTRACT, "probe", version 1 => Probed);

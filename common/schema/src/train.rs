@@ -88,7 +88,7 @@ pub struct Calibrate {
     pub truths: Ref<Truths>,
     pub counts: Ref<WordCounts>,
 }
-task!(Calibrate: TRAIN, "calibrate", version 2 => Calibration);
+task!(Calibrate: TRAIN, "calibrate", version 1 => Calibration);
 
 #[derive(Serialize, Deserialize)]
 pub struct Truths {

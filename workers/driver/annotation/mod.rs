@@ -138,6 +138,9 @@ impl Annotation {
             );
         }
         run.begin("Writing the output", None);
+        if self.output.destination.is_stream() {
+            run.clear_bar();
+        }
         Ok(match self.output.write(&run.session, &state).await? {
             Ok(written) => written,
             Err(superseded) => Some(superseded.to_string()),

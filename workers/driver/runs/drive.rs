@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow, bail};
+use indicatif::WeakProgressBar;
 use tagmill_flow::clock::Moment;
 use tagmill_flow::queue::{self, MemoryQueue, Queue};
 use tagmill_flow::service::{self, Signal};
@@ -45,6 +46,7 @@ pub struct Run {
     pub scheduler: Scheduler,
     state: Arc<Mutex<RunState>>,
     log: Arc<tokio::sync::Mutex<Log<RunState>>>,
+    bar: Option<WeakProgressBar>,
 }
 
 impl Run {
@@ -70,13 +72,14 @@ impl Run {
         }
         let scheduler = Scheduler::start(session.store.clone(), queue, limits, &state.id).await?;
         let signal = service::next_signal();
-        let run = Self::take_up(session, scheduler, state).await?;
+        let display = Display::new(settings);
+        let run = Self { bar: display.bar(), ..Self::take_up(session, scheduler, state).await? };
 
         // The heartbeat has a task of its own, so that a long step of the plan cannot silence it.
         let outcome = tokio::select! {
             outcome = run.work_around_damage(plan) => outcome,
             error = AbortOnDropHandle::new(tokio::spawn(run.clone().keep_alive())) => Err(error.unwrap_or_else(Error::from)),
-            never = Display::new(settings).follow(&run) => match never {},
+            never = display.follow(&run) => match never {},
             signal = signal => Err(Interrupted(signal).into()),
         };
 
@@ -127,6 +130,7 @@ impl Run {
             scheduler,
             state: Arc::new(state.into()),
             log: Arc::new(log.into()),
+            bar: None,
         })
     }
 
@@ -185,6 +189,11 @@ impl Run {
         self.update(|state| {
             state.activity = Activity { label: label.to_owned(), total, ..Activity::default() }
         });
+    }
+
+    /// Takes the bar off the terminal for good, since it would draw over anything printed there.
+    pub fn clear_bar(&self) {
+        self.bar.iter().filter_map(WeakProgressBar::upgrade).for_each(|bar| bar.finish_and_clear());
     }
 
     pub fn advance(&self, steps: u64) {

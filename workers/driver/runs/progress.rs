@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 use tagmill_flow::{LogFormat, Settings};
 use tokio::time::{Instant, sleep};
 
@@ -41,6 +41,10 @@ impl Display {
         }
     }
 
+    pub fn bar(&self) -> Option<WeakProgressBar> {
+        self.bar.as_ref().map(ProgressBar::downgrade)
+    }
+
     pub async fn follow(mut self, run: &Run) -> Infallible {
         loop {
             sleep(TICK).await;
@@ -70,6 +74,9 @@ impl Display {
     fn show(&mut self, state: &RunState) {
         let activity = &state.activity;
         if let Some(bar) = &self.bar {
+            if bar.is_finished() {
+                return;
+            }
             let template = match activity.total {
                 Some(_) => "{prefix} {bar:24} {wide_msg}",
                 None if activity.label.is_empty() => "",
