@@ -61,6 +61,8 @@ impl Row {
 pub struct Tagger {
     pub model: Ref<Model>,
     pub choice: Choice,
+    /// Changes with any task's version, so that after an upgrade no output mixes old tags with new.
+    pub computation: Id,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use tagmill_flow::{Settings, Stage, Worker, service};
+use tagmill_flow::{Id, Settings, Stage, Worker, object, service};
 use tagmill_schema::stage;
 
 use crate::session::sources;
@@ -16,6 +16,11 @@ pub fn build(stage: Stage, settings: &Settings) -> Worker {
         stage::REFINE => tagmill_refine::worker(),
         _ => unreachable!("there are five stages"),
     }
+}
+
+/// A hash of every kind of task and its version.
+pub(crate) fn computation(settings: &Settings) -> Id {
+    object::digest(&stage::ALL.map(|stage| build(stage, settings).abilities()))
 }
 
 pub fn main(stage: Stage, about: &'static str) -> ExitCode {

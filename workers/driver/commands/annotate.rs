@@ -15,7 +15,6 @@ use tagmill_schema::model::{Choice, Model};
 use crate::annotation::Annotation;
 use crate::annotation::survey::{Finding, Survey};
 use crate::encoders::{Origin, SIGLIP};
-use crate::learning;
 use crate::ledger::Snapshot;
 use crate::models::ModelName;
 use crate::output::{Output, OutputArgs};
@@ -25,6 +24,7 @@ use crate::runs::{Run, RunState, Workers, summary};
 use crate::session::Session;
 use crate::table::{PAGE_ROWS, Table, TableWriter};
 use crate::text::{count, counted, print};
+use crate::{learning, workers};
 
 /// Tag images, from a word list or with a trained model
 #[derive(clap::Args)]
@@ -206,7 +206,7 @@ impl Annotate {
             listing: scheduler.put(&listing.finish().await?).await?,
             unlisted: survey.unlisted,
             model_name,
-            tagger: Tagger { model, choice },
+            tagger: Tagger { model, choice, computation: workers::computation(&run.session.settings) },
             previous: previous.results,
             output: output.clone(),
             max_failed: self.max_failed,
