@@ -11,7 +11,7 @@ use tagmill_corpus::Name;
 use tagmill_flow::object::{self, Encoded};
 use tagmill_flow::{Log, Ref, Store, Stored};
 use tagmill_schema::extract::{EmbedTexts, TextEmbeddings};
-use tagmill_schema::features::{ImageTower, TextTower};
+use tagmill_schema::features::{FeatureKind, FeatureSettings, ImageTower, TextTower};
 use tagmill_vision::encoder::{Checkpoint, Precision};
 
 use crate::hub::Repository;
@@ -176,6 +176,11 @@ async fn put<T>(run: &Run, encoded: Encoded) -> Result<Ref<T>> {
 }
 
 impl Encoder {
+    /// Its embedding alone, which is all that tagging from a word list needs.
+    pub fn features(&self) -> FeatureSettings {
+        FeatureSettings { kinds: vec![FeatureKind::Embedding { encoder: self.image }] }
+    }
+
     /// A unit vector for each text.
     pub async fn embed(&self, run: &Run, texts: &[String]) -> Result<Vec<Vec<f32>>> {
         let Some(TextSide { tower, .. }) = self.text else {

@@ -36,10 +36,11 @@ pub struct Segment<R> {
 
 impl<R: Keyed> Segment<R> {
     /// `None` for no rows.
-    pub async fn write(scheduler: &Scheduler, rows: Vec<R>) -> Result<Option<Self>> {
+    pub async fn write(scheduler: &Scheduler, page: &Page<R>) -> Result<Option<Self>> {
+        let rows = &page.0;
         let Some((first, last)) = rows.first().zip(rows.last()) else { return Ok(None) };
         let (first, last, count) = (first.key().clone(), last.key().clone(), rows.len() as u32);
-        Ok(Some(Self { first, last, rows: count, page: scheduler.put(&Page(rows)).await? }))
+        Ok(Some(Self { first, last, rows: count, page: scheduler.put(page).await? }))
     }
 
     /// Bypasses the cache, which one pass over a large table would only empty.
@@ -147,7 +148,7 @@ impl<'a, R: Keyed> TableWriter<'a, R> {
     }
 
     async fn turn_page(&mut self) -> Result<()> {
-        self.table.0.extend(Segment::write(self.scheduler, std::mem::take(&mut self.rows)).await?);
+        self.table.0.extend(Segment::write(self.scheduler, &Page(std::mem::take(&mut self.rows))).await?);
         Ok(())
     }
 }

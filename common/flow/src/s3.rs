@@ -75,9 +75,7 @@ fn resolve(environment: &Variables, role: Role, instance_credentials: bool) -> R
 }
 
 pub fn open(bucket: &str, role: Role, instance_credentials: bool) -> Result<Arc<dyn ObjectStore>> {
-    let environment = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect();
+    let environment = crate::settings::environment().collect();
     let variables = resolve(&environment, role, instance_credentials)?;
 
     let endpoints = || variables.iter().filter(|(name, _)| name.starts_with("AWS_ENDPOINT"));

@@ -118,8 +118,7 @@ impl Settings {
         ];
         let file = (flags.config.clone().or_else(|| std::env::var_os("TAGMILL_CONFIG").map(PathBuf::from)))
             .or_else(|| usual.into_iter().flatten().find(|path| path.is_file()));
-        let variables = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        let variables = environment()
             .filter(|(name, _)| name != "TAGMILL_CONFIG" && !crate::s3::is_role_variable(name))
             .collect();
         Self::merge(file, variables, flags).map_err(|error| {
@@ -155,6 +154,12 @@ impl Settings {
         let (slots, attempts) = (self.slots.get(), self.attempts.get());
         Limits { slots, attempts, task_deadline, outage_deadline, retry_delay, lease }
     }
+}
+
+/// The variables that are text; `std::env::vars` panics on any other.
+pub(crate) fn environment() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {

@@ -12,7 +12,7 @@ use crate::extraction::{Extraction, GROUP_IMAGES, Seen};
 use crate::learning;
 use crate::results::{Outcome, Problem, Row, Tagger};
 use crate::runs::Run;
-use crate::table::{Segment, Table, chunks};
+use crate::table::{Page, Segment, Table, chunks};
 
 /// Which failures a replay tries again: all of them, unless it names a stage or a batch.
 #[derive(clap::Args, Clone, Default)]
@@ -69,7 +69,8 @@ impl PageTagger {
             try_join_all(groups.into_iter().map(|group| self.tag_group(group))).await?.into_iter().flatten(),
         );
         rows.sort_by(|a, b| a.entry.name.cmp(&b.entry.name));
-        Ok((Segment::write(&self.run.scheduler, rows.clone()).await?, rows))
+        let page = Page(rows);
+        Ok((Segment::write(&self.run.scheduler, &page).await?, page.0))
     }
 
     /// An operator may have mended or deleted a file before replaying it.

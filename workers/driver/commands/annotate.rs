@@ -9,7 +9,6 @@ use anyhow::Result;
 use tagmill_corpus::source::{Filter, Source};
 use tagmill_flow::{Id, Ref, Store};
 use tagmill_learn::zero_shot::WordList;
-use tagmill_schema::features::{FeatureKind, FeatureSettings};
 use tagmill_schema::model::{Choice, Model};
 
 use crate::annotation::Annotation;
@@ -75,6 +74,11 @@ pub(super) fn word_list(path: &Path) -> Result<WordList> {
     } else {
         WordList::plain(tagmill_corpus::words::read_list(path)?)
     })
+}
+
+/// What `--top` and `--min-score` ask for.
+pub(super) fn choice(top: Option<NonZeroU16>, min_score: Option<f64>) -> Choice {
+    Choice { top: top.map(|top| top.get().into()), min_score: min_score.map(|score| score as f32) }
 }
 
 pub(super) fn between_zero_and(most: f64, text: &str) -> Result<f64, String> {
@@ -197,10 +201,7 @@ impl Annotate {
                 learning::zero_shot_model(run, &encoder.load(run).await?, words.clone()).await?,
             ),
         };
-        let choice = Choice {
-            top: self.top.map(|top| top.get().into()),
-            min_score: self.min_score.map(|score| score as f32),
-        };
+        let choice = choice(self.top, self.min_score);
         let annotation = Annotation {
             source: source.clone(),
             listing: scheduler.put(&listing.finish().await?).await?,
@@ -240,8 +241,7 @@ impl Annotate {
                 (name, Some(store.get(*model).await?.corpus_features.clone()))
             }
             Vocabulary::List { name, encoder, .. } => {
-                let settings = |encoder| FeatureSettings { kinds: vec![FeatureKind::Embedding { encoder }] };
-                (name, encoder.stored(store).await?.map(|encoder| settings(encoder.image)))
+                (name, encoder.stored(store).await?.map(|encoder| encoder.features()))
             }
         };
         let ledger = Snapshot::glance(store, source.volume(), settings.as_ref()).await?;

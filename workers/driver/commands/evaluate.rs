@@ -11,7 +11,7 @@ use tagmill_corpus::labels::{self, Options};
 use tagmill_learn::metrics::Quality;
 use tagmill_schema::model::Choice;
 
-use super::annotate::between_zero_and;
+use super::annotate::{between_zero_and, choice};
 use super::label_options::LabelOptions;
 use crate::learning::{self, Scorer};
 use crate::models::ModelName;
@@ -57,10 +57,7 @@ pub struct Evaluate {
 
 impl Evaluate {
     pub async fn run(self, session: Session) -> Result<ExitCode> {
-        let choice = Choice {
-            top: self.top.map(|top| top.get().into()),
-            min_score: self.min_score.map(|score| score as f32),
-        };
+        let choice = choice(self.top, self.min_score);
         let options = self.label_options.clone().into();
         match (&self.model, &self.predictions) {
             (Some(model), _) => self.model(&session, model, choice, &options).await,

@@ -8,7 +8,6 @@ use tagmill_flow::Ref;
 use tagmill_learn::Prompts;
 use tagmill_learn::words::Reading;
 use tagmill_learn::zero_shot::WordList;
-use tagmill_schema::features::{FeatureKind, FeatureSettings};
 use tagmill_schema::model::{Listed, Model, Summary, Tagger, Trained, Vocabulary, ZeroShot};
 
 use crate::encoders::Encoder;
@@ -16,7 +15,7 @@ use crate::runs::Run;
 
 /// A model that tags from `list` with no labels.
 pub async fn zero_shot_model(run: &Run, encoder: &Encoder, list: WordList) -> Result<Ref<Model>> {
-    let features = FeatureSettings { kinds: vec![FeatureKind::Embedding { encoder: encoder.image }] };
+    let features = encoder.features();
     let parents = |word| list.parents(word).iter().map(|&parent| parent as u32).collect();
     let vocabulary =
         Vocabulary { words: list.words().to_vec(), parents: (0..list.words().len()).map(parents).collect() };
