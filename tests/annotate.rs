@@ -128,6 +128,9 @@ fn max_failed_decides_the_exit_code_and_guards_the_output() {
     mill.run(&annotate).exits(1).says("over --max-failed");
     assert_eq!(mill.read("tags.jsonl"), before);
     assert_eq!(mill.json("failed").len(), 2);
+
+    mill.run(&format!("annotate photos {TINY} --max-failed 10")).exits(1);
+    mill.run("replay --json").exits(1).says("over --max-failed");
 }
 
 #[test]

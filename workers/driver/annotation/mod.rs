@@ -110,8 +110,8 @@ impl Annotation {
         Ok(results)
     }
 
-    /// Writes the output unless too much failed, and returns a line that says what was written.
-    pub async fn deliver(&self, run: &Run) -> Result<Option<String>> {
+    /// Stops a run in which too much failed.
+    pub async fn check_failures(&self, run: &Run) -> Result<()> {
         let state = run.state();
         let Counts { tagged, failed, unreached, .. } = state.counts;
         let percent = 100.0 * failed as f64 / (tagged + failed).max(1) as f64;
@@ -137,11 +137,17 @@ impl Annotation {
                 id = state.id
             );
         }
+        Ok(())
+    }
+
+    /// Writes the output unless too much failed, and returns a line that says what was written.
+    pub async fn deliver(&self, run: &Run) -> Result<Option<String>> {
+        self.check_failures(run).await?;
         run.begin("Writing the output", None);
         if self.output.destination.is_stream() {
             run.clear_bar();
         }
-        Ok(match self.output.write(&run.session, &state).await? {
+        Ok(match self.output.write(&run.session, &run.state()).await? {
             Ok(written) => written,
             Err(superseded) => Some(superseded.to_string()),
         })

@@ -89,7 +89,7 @@ impl Replay {
             annotation.tag(run, base, replay.clone(), &Table::default()).await?;
             // Standard output is taken by the JSON.
             if self.json && annotation.output.destination.is_stream() {
-                Ok(None)
+                annotation.check_failures(run).await.map(|()| None)
             } else {
                 annotation.deliver(run).await
             }
